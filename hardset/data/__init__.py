@@ -1,0 +1,1 @@
+"""The Problem record, its schema, and the folders that stages write."""

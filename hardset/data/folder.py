@@ -1,0 +1,112 @@
+"""A stage's output folder: written aside, then swapped in, with the manifest last."""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from filelock import FileLock, Timeout
+
+from hardset.data.manifest import MANIFEST, Counts, Manifest, Shard
+from hardset.data.problem import Problem
+from hardset.data.schema import REJECTION
+from hardset.data.shards import ShardWriter
+from hardset.errors import HardsetError, RowError
+
+WORK = ".hardset"
+"""Holds the lock and unfinished output, and marks the folder as one that hardset may write over."""
+CARD = "README.md"
+
+
+@contextmanager
+def claim(folder: Path, owner: str, writes: Sequence[str]) -> Iterator[None]:
+    """Lock `folder` for the command `owner`, refusing if `writes` would replace something that is not its own."""
+    if folder.exists() and not folder.is_dir():
+        raise HardsetError(f"--out {folder} is a file; give a folder")
+    mark = folder / WORK / "owner"
+    manifest = Manifest.read(folder)
+    previous = manifest.stage if manifest else mark.read_text() if mark.exists() else ""
+    present = [name for name in (*writes, MANIFEST, CARD) if (folder / name).exists()]
+    if previous not in ("", owner) and present:
+        raise HardsetError(f"{folder} holds the output of `hardset {previous}`; choose another --out")
+    if not previous and (foreign := [name for name in present if name in writes]):
+        raise HardsetError(f"{folder / foreign[0]} exists and hardset did not write it; choose another --out")
+    mark.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / WORK / "lock").acquire(blocking=False)
+    except Timeout:
+        raise HardsetError(f"another hardset is writing to {folder}; wait for it, or choose another --out") from None
+    with held:
+        write_atomically(mark, owner)
+        yield
+
+
+def write_atomically(path: Path, text: str) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    with partial.open("w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+class Output:
+    """Takes a stage's rows. The folder's earlier contents stay as they were until `commit`."""
+
+    def __init__(self, folder: Path, extra: pa.Schema, added: Sequence[pa.Field], shard_bytes: int) -> None:
+        self.folder = folder
+        self.scratch = folder / WORK / "scratch"
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        self._kept = ShardWriter(self.scratch / "data", extra, added, shard_bytes)
+        self._rejected = ShardWriter(self.scratch / "rejected", extra, REJECTION, shard_bytes)
+        self._reasons: Counter[str] = Counter()
+        self._bands: Counter[str] = Counter()
+        self.examples: dict[str, str] = {}
+        """The first detail seen for each reason."""
+        self.added = 0
+        """Rows that the stage made, kept or not."""
+        self.stats: dict[str, Any] = {}
+        self.notes: list[str] = []
+
+    def keep(self, problem: Problem, **added: Any) -> None:
+        self._kept.write(problem, **added)
+        if problem.band and not problem.prefix:
+            self._bands[problem.band] += 1
+
+    def reject(self, problem: Problem, why: RowError) -> None:
+        self._rejected.write(problem, reason=why.reason, detail=why.detail)
+        self._reasons[why.reason] += 1
+        self.examples.setdefault(why.reason, why.detail)
+
+    def put(self, problem: Problem, why: RowError | None) -> None:
+        if why:
+            self.reject(problem, why)
+        else:
+            self.keep(problem)
+
+    def finish(self, input_rows: int) -> tuple[Counts, list[Shard]]:
+        kept, rejected = self._kept.rows, self._rejected.rows
+        assert input_rows + self.added == kept + rejected, "a row is neither kept nor rejected"
+        if self._bands:
+            self.stats["bands"] = {band: self._bands[band] for band in ("unsolved", "hard", "medium", "easy")}
+        reasons = dict(self._reasons.most_common())
+        counts = Counts(input=input_rows, added=self.added, kept=kept, rejected=rejected, reasons=reasons)
+        return counts, self._kept.finish() + self._rejected.finish()
+
+    def commit(self, manifest: Manifest) -> None:
+        """Without a manifest a folder is unfinished, so no reader takes a half-done swap for a result."""
+        (self.folder / MANIFEST).unlink(missing_ok=True)
+        for name in ("data", "rejected"):
+            if (self.folder / name).exists():
+                (self.folder / name).rename(self.scratch / f"old-{name}")
+            (self.scratch / name).rename(self.folder / name)
+        write_atomically(self.folder / MANIFEST, manifest.model_dump_json(indent=2) + "\n")
+
+    def close(self) -> None:
+        self._kept.abandon()
+        self._rejected.abandon()
+        shutil.rmtree(self.scratch, ignore_errors=True)

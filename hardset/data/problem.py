@@ -1,0 +1,80 @@
+"""The one record that every stage reads and writes."""
+
+import hashlib
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Self
+
+from hardset.data.digest import digest
+
+Band = Literal["unsolved", "hard", "medium", "easy"]
+Preservation = Literal["certified", "confirmed", "undetermined", "refuted"]
+
+
+def problem_id(
+    question: str, images: Sequence[dict[str, Any]] = (), starter_code: str | None = None, prefix: str | None = None
+) -> str:
+    """A hash of what the model is shown. It leaves out the gold answer, so that correcting one keeps the id."""
+    statement = " ".join(unicodedata.normalize("NFC", question).split())
+    pictures = [hashlib.sha256(image["bytes"] or image["path"].encode()).hexdigest() for image in images]
+    return digest([statement, pictures, starter_code or "", prefix or ""])[:16]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Problem:
+    """A row of a shard. docs/data.md describes each column."""
+
+    id: str
+    question: str
+    answer: str
+    solution: str | None = None
+    starter_code: str | None = None
+    tests: dict[str, Any] | None = None
+    images: list[dict[str, Any]] = field(default_factory=list)
+    source: str | None = None
+
+    parent_id: str | None = None
+    family_id: str
+    aspect: str | None = None
+    preservation: Preservation | None = None
+    preservation_evidence: str | None = None
+
+    rollouts: int | None = None
+    successes: int | None = None
+    truncated: int | None = None
+    pass_rate: float | None = None
+    band: Band | None = None
+
+    phase: int | None = None
+    prefix: str | None = None
+    prefix_origin: Literal["search", "fallback"] | None = None
+
+    passed: bool | None = None
+    verdict: str | None = None
+
+    extra: dict[str, Any] = field(default_factory=dict)
+    """The input's other columns, passed through."""
+
+    @classmethod
+    def new(cls, question: str, answer: str, **columns: Any) -> Self:
+        """A problem with its id worked out. Unless a `family_id` is given, it starts a family."""
+        own = problem_id(question, columns.get("images", ()), columns.get("starter_code"), columns.get("prefix"))
+        return cls(**{"family_id": own, **columns}, id=own, question=question, answer=answer)
+
+    def child(self, aspect: str, question: str, **columns: Any) -> "Problem":
+        """A variant with the same answer, not yet measured."""
+        inherited = {name: getattr(self, name) for name in _INHERITED}
+        return Problem.new(question, self.answer, parent_id=self.id, aspect=aspect, **inherited, **columns)
+
+    def row(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in COLUMNS} | self.extra
+
+    def task(self) -> dict[str, Any]:
+        """The columns that say what is asked, without what stages found out about it."""
+        return {name: getattr(self, name) for name in _TASK} | self.extra
+
+
+COLUMNS = tuple(column.name for column in fields(Problem) if column.name != "extra")
+_INHERITED = ("family_id", "starter_code", "tests", "images", "source", "extra")
+_TASK = ("id", "question", "answer", "solution", "starter_code", "tests", "images")

@@ -1,0 +1,73 @@
+"""The Arrow schema of a shard. It is declared here, never inferred from rows."""
+
+from collections.abc import Collection
+
+import pyarrow as pa
+
+from hardset.errors import HardsetError
+
+SHARD_FORMAT = 1
+_FORMAT_KEY = b"hardset.format"
+
+TESTS = pa.struct(
+    [
+        ("kind", pa.string()),  # stdio, function or assert
+        ("language", pa.string()),
+        ("entry_point", pa.string()),
+        # A function's arguments and results are JSON text: big integers and mixed lists do not fit Arrow's types.
+        ("cases", pa.list_(pa.struct([("input", pa.string()), ("output", pa.string())]))),
+        ("harness", pa.string()),
+        ("checker", pa.string()),
+        ("time_limit", pa.float64()),  # seconds
+        ("memory_limit", pa.int64()),  # bytes
+        ("tolerance", pa.float64()),
+    ]
+)
+IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])  # as the datasets library stores one
+
+SCHEMA = pa.schema(
+    [
+        pa.field("id", pa.string(), nullable=False),
+        pa.field("question", pa.string(), nullable=False),
+        pa.field("answer", pa.string(), nullable=False),
+        ("solution", pa.string()),
+        ("starter_code", pa.string()),
+        ("tests", TESTS),
+        ("images", pa.list_(IMAGE)),
+        ("source", pa.string()),
+        ("parent_id", pa.string()),
+        pa.field("family_id", pa.string(), nullable=False),
+        ("aspect", pa.string()),
+        ("preservation", pa.string()),
+        ("preservation_evidence", pa.string()),
+        ("rollouts", pa.int64()),
+        ("successes", pa.int64()),
+        ("truncated", pa.int64()),
+        ("pass_rate", pa.float64()),
+        ("band", pa.string()),
+        ("phase", pa.int64()),
+        ("prefix", pa.string()),
+        ("prefix_origin", pa.string()),
+        ("passed", pa.bool_()),
+        ("verdict", pa.string()),
+    ],
+    metadata={_FORMAT_KEY: str(SHARD_FORMAT).encode()},
+)
+REJECTION = (pa.field("reason", pa.string(), nullable=False), pa.field("detail", pa.string(), nullable=False))
+PROMPT = pa.field("prompt", pa.list_(pa.struct([("role", pa.string()), ("content", pa.string())])))
+
+
+def displaced(name: str, taken: Collection[str]) -> str:
+    """The name for an input column whose own name hardset needs: `id` becomes `source_id`."""
+    while name in taken:
+        name = f"source_{name}"
+    return name
+
+
+def check_format(what: object, found: int, known: int) -> None:
+    if found > known:
+        raise HardsetError(f"{what} has format {found}, and this hardset reads up to {known}; upgrade hardset")
+
+
+def check_shard_format(what: object, schema: pa.Schema) -> None:
+    check_format(what, int((schema.metadata or {}).get(_FORMAT_KEY, 0)), SHARD_FORMAT)

@@ -1,0 +1,88 @@
+"""Writing problems as Parquet shards of bounded size."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hardset.data.digest import file_digest
+from hardset.data.manifest import Shard
+from hardset.data.problem import Problem
+from hardset.data.schema import SCHEMA, displaced
+
+_GROUP_BYTES = 8 << 20
+
+
+class ShardWriter:
+    """Holds one row group in memory. A shard takes its name only when it is complete and on disk."""
+
+    def __init__(self, folder: Path, extra: pa.Schema, added: Sequence[pa.Field], max_bytes: int) -> None:
+        """`extra` are the pass-through columns, and `added` those that `write` is given beside the problem."""
+        taken = {*SCHEMA.names, *extra.names}
+        self._moved = {column.name: displaced(column.name, taken) for column in added if column.name in taken}
+        passed = [column.with_name(self._moved.get(column.name, column.name)) for column in extra]
+        self._schema = pa.schema([*SCHEMA, *added, *passed], metadata=SCHEMA.metadata)
+        self._folder = folder
+        self._partial = folder / "shard.partial"
+        self._max_bytes = max_bytes
+        self._group: list[dict[str, Any]] = []
+        self._group_bytes = 0
+        self._writer: pq.ParquetWriter | None = None
+        self._shard_rows = 0
+        self._shards: list[Shard] = []
+        self.rows = 0
+        folder.mkdir(parents=True)
+
+    def write(self, problem: Problem, **added: Any) -> None:
+        row = problem.row()
+        for name, new_name in self._moved.items():
+            row[new_name] = row.pop(name, None)
+        row |= added
+        size = _size(row)
+        if self._group and self._group_bytes + size > min(_GROUP_BYTES, self._max_bytes // 4):
+            self._write_group()
+        self._group.append(row)
+        self._group_bytes += size
+        self.rows += 1
+
+    def finish(self) -> list[Shard]:
+        """Write what is left. With no rows there is one empty shard, so that the folder still has a schema."""
+        self._write_group()
+        self._finish_shard()
+        return self._shards
+
+    def abandon(self) -> None:
+        if self._writer is not None:
+            self._writer.close()
+
+    def _write_group(self) -> None:
+        table = pa.Table.from_pylist(self._group, schema=self._schema)
+        if self._writer is not None and self._partial.stat().st_size + table.nbytes > self._max_bytes:
+            self._finish_shard()
+        if self._writer is None:
+            self._writer = pq.ParquetWriter(self._partial, self._schema, compression="zstd")
+        self._writer.write_table(table)
+        self._shard_rows += len(self._group)
+        self._group, self._group_bytes = [], 0
+
+    def _finish_shard(self) -> None:
+        assert self._writer is not None
+        self._writer.close()
+        with self._partial.open("rb") as file:
+            os.fsync(file.fileno())
+        path = self._partial.rename(self._folder / f"part-{len(self._shards):05d}.parquet")
+        name = f"{self._folder.name}/{path.name}"
+        self._shards.append(Shard(path=name, rows=self._shard_rows, sha256=file_digest(path)))
+        self._writer, self._shard_rows = None, 0
+
+
+def _size(value: Any) -> int:
+    """Roughly the bytes that a value takes in memory."""
+    if isinstance(value, str | bytes):
+        return 32 + len(value)
+    if isinstance(value, dict):
+        return sum(map(_size, value.values()))
+    return sum(map(_size, value)) if isinstance(value, list | tuple) else 32

@@ -1,0 +1,43 @@
+"""A numbered queue on disk, for rows that must wait without being held in memory."""
+
+import pickle
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Generic, TypeVar
+from uuid import uuid4
+
+T = TypeVar("T")
+
+
+class Spool(Generic[T]):
+    """Items go in in any order, and come out by number, starting at 0."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / f"{uuid4().hex}.spool"
+        self._db = sqlite3.connect(self._path, check_same_thread=False)
+        self._db.executescript(
+            """PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA locking_mode = EXCLUSIVE;
+            CREATE TABLE items (number INTEGER PRIMARY KEY, item BLOB)"""
+        )
+        self._next = 0
+        self.count = 0
+        """How many items were ever put in."""
+
+    def put(self, number: int, item: T) -> None:
+        self._db.execute("INSERT INTO items VALUES (?, ?)", (number, pickle.dumps(item)))
+        self.count += 1
+
+    def append(self, item: T) -> None:
+        self.put(self.count, item)
+
+    def drain(self) -> Iterator[T]:
+        """Take items out, up to the first number that is missing."""
+        while found := self._db.execute("SELECT item FROM items WHERE number = ?", (self._next,)).fetchone():
+            self._db.execute("DELETE FROM items WHERE number = ?", (self._next,))
+            self._next += 1
+            yield pickle.loads(found[0])
+
+    def close(self) -> None:
+        self._db.close()
+        self._path.unlink(missing_ok=True)

@@ -1,0 +1,37 @@
+"""The errors that a user can act on."""
+
+from importlib.util import find_spec
+
+_EXTRAS = {
+    "local": ("torch", "transformers"),
+    "train": ("torch", "transformers", "trl"),
+    "vllm": ("vllm",),
+}
+
+
+class HardsetError(Exception):
+    """Something the user can mend. The message says what was found and what to do."""
+
+
+class RowError(HardsetError):
+    """One row cannot go on. It is rejected with this reason, and the run continues."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(reason, detail)
+        self.reason = reason
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}"
+
+
+def require_extra(extra: str, purpose: str, otherwise: str = "") -> None:
+    """Fail, naming the extra, unless its libraries are installed. Imports none of them."""
+    if not all(find_spec(module) for module in _EXTRAS[extra]):
+        raise HardsetError(f"{purpose} needs the '{extra}' extra: pip install 'hardset[{extra}]'{otherwise}")
+
+
+def brief(text: object, limit: int = 300) -> str:
+    """Text from elsewhere as one bounded line, fit for a message."""
+    line = " ".join(str(text).split())
+    return line if len(line) <= limit else line[: limit - 3] + "..."

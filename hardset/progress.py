@@ -1,0 +1,72 @@
+"""How far the work at hand has come. The command line draws it; a program gets it as log lines."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import TypeVar
+
+T = TypeVar("T")
+log = logging.getLogger("hardset")
+LOG_SECONDS = 10
+
+
+@dataclass
+class Meter:
+    label: str
+    total: int
+    unit: str = "rows"
+    done: int = 0
+    tokens: int = 0
+    free: int = 0
+    """How much of `done` was there from an earlier run, and so says nothing of the pace."""
+    started: float = field(default_factory=time.monotonic)
+
+    def __str__(self) -> str:
+        elapsed = max(time.monotonic() - self.started, 1e-9)
+        parts = [f"{self.label}: {self.done:,}/{self.total:,} {self.unit}"]
+        if self.tokens:
+            parts.append(f"{self.tokens / elapsed:,.0f} tokens/s")
+        if self.free < self.done < self.total:
+            left = elapsed / (self.done - self.free) * (self.total - self.done)
+            parts.append(f"{timedelta(seconds=round(left))} left")
+        else:
+            parts.append(f"{timedelta(seconds=round(elapsed))} elapsed")
+        return ", ".join(parts)
+
+
+@contextmanager
+def _as_log_lines(meter: Meter) -> Iterator[None]:
+    finished = threading.Event()
+
+    def tick() -> None:
+        while not finished.wait(LOG_SECONDS):
+            log.info("%s", meter)
+
+    threading.Thread(target=tick, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
+
+
+display: ContextVar[Callable[[Meter], AbstractContextManager[object]]] = ContextVar("display", default=_as_log_lines)
+
+
+@contextmanager
+def track(label: str, total: int, unit: str = "rows") -> Iterator[Meter]:
+    meter = Meter(label, total, unit)
+    with display.get()(meter):
+        yield meter
+    log.info("%s", meter)
+
+
+def counted(label: str, items: Iterable[T], total: int) -> Iterator[T]:
+    with track(label, total) as meter:
+        for item in items:
+            yield item
+            meter.done += 1

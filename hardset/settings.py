@@ -1,0 +1,87 @@
+"""What every settings model shares: strict keys, and errors of one line."""
+
+import re
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from hardset.errors import HardsetError
+
+_SECRET = re.compile(r"(hf|hub|access|auth)_token$|^token$|api_?key$|password|secret|authorization", re.IGNORECASE)
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return [value] if isinstance(value, int | float) else value
+
+
+def _without_secrets(table: dict[str, Any]) -> dict[str, Any]:
+    for key, value in table.items():
+        if _SECRET.search(key):
+            raise ValueError(f"'{key}' would be written to the manifest; give keys through the environment")
+        if isinstance(value, dict):
+            _without_secrets(value)
+    return table
+
+
+Commas = BeforeValidator(_as_list)
+"""Lets a list be written as `a,b,c`, or as its only item."""
+
+Options = Annotated[dict[str, Any], AfterValidator(_without_secrets)]
+"""A table that is handed to another library as it is."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str], where: str = "") -> HardsetError:
+    """The error for a name that does not exist, pointing to the nearest one that does."""
+    nearest = get_close_matches(name.lower().replace("-", "_"), list(known), n=1, cutoff=0)
+    return HardsetError(f"unknown {kind} '{where}{name}'; the nearest is '{where}{nearest[0]}'")
+
+
+class Settings(BaseModel):
+    """A field's docstring is its help on the command line and its entry in docs/settings.md."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], where: str = "") -> Self:
+        """Validate `values`. `where` is put before a key in messages, such as "measure."."""
+        cls._check_keys(values, where)
+        try:
+            return cls.model_validate(dict(values))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            key = (where + ".".join(part for part in fault["loc"] if isinstance(part, str))).rstrip(".")
+            if fault["type"] == "value_error":  # our own message; the value is left out, as it may be a key
+                message = str(fault["ctx"]["error"])
+            else:
+                message = f"{fault['msg'].removeprefix('Input ')}, found {fault['input']!r}"
+            raise HardsetError(f"{key}: {message}" if key else message) from None
+
+    @classmethod
+    def table(cls, key: str) -> "type[Settings] | None":
+        """The settings model nested under `key`, if there is one."""
+        kind = cls.model_fields[key].annotation if key in cls.model_fields else None
+        return kind if isinstance(kind, type) and issubclass(kind, Settings) else None
+
+    @classmethod
+    def pick(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of `values` that are settings of this model."""
+        return {key: value for key, value in values.items() if key in cls.model_fields}
+
+    @classmethod
+    def _check_keys(cls, values: Mapping[str, Any], where: str) -> None:
+        for key, value in values.items():
+            if key not in cls.model_fields:
+                raise unknown("setting", key, cls.model_fields, where)
+            if (nested := cls.table(key)) and isinstance(value, Mapping):
+                nested._check_keys(value, f"{where}{key}.")
