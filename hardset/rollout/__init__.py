@@ -1,0 +1,1 @@
+"""Getting completions: engines, the store that keeps them, and the scheduler."""

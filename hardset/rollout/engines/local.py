@@ -1,0 +1,138 @@
+"""What the in-process engines share: a thread that owns the model and feeds it whatever is waiting."""
+
+import asyncio
+import logging
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from hardset.errors import HardsetError, RowError, brief
+from hardset.rollout.prompts import Messages
+from hardset.rollout.request import Completion
+from hardset.rollout.settings import Endpoint, Sampling
+
+log = logging.getLogger("hardset")
+_GATHER_SECONDS = 0.05
+
+
+@dataclass
+class Job:
+    messages: Messages
+    sampling: Sampling
+    seed: int | None
+    n: int
+    future: Future[list[Completion]] = field(default_factory=Future)
+    prompt: list[int] = field(default_factory=list)
+    _samples: dict[int, Completion] = field(default_factory=dict)
+
+    def finish(self, index: int, text: str, truncated: bool, tokens: int) -> None:
+        self._samples[index] = Completion.from_text(text, truncated, 0 if index else len(self.prompt), tokens)
+        if len(self._samples) == self.n:
+            with suppress(InvalidStateError):  # cancelled meanwhile
+                self.future.set_result([self._samples[index] for index in range(self.n)])
+
+
+class Backend(Protocol):
+    """A loaded model. All its methods are called from the thread that made it."""
+
+    tokenizer: Any
+    context: int | None
+
+    @property
+    def busy(self) -> bool: ...
+
+    def add(self, job: Job) -> None: ...
+
+    def step(self) -> None:
+        """Do a short stretch of work, and call `finish` for each sample that it completes."""
+
+    def close(self) -> None: ...
+
+
+def tokenize(tokenizer: Any, messages: Messages, sampling: Sampling, context: int | None) -> list[int]:
+    """The prompt's tokens. Like a vLLM server, it refuses a prompt that leaves no room for `max_tokens`."""
+    if not tokenizer.chat_template:
+        raise HardsetError("the model has no chat template; save its tokenizer with one")
+    if context and sampling.max_tokens >= context:
+        raise HardsetError(f"max_tokens is {sampling.max_tokens}, but the model's whole context is {context}; lower it")
+    options = {"add_generation_prompt": True, **sampling.chat_template_kwargs}
+    prompt = list(tokenizer.apply_chat_template(messages, tokenize=True, return_dict=False, **options))
+    if context and len(prompt) + sampling.max_tokens > context:
+        sizes = f"{len(prompt)} prompt tokens and max_tokens={sampling.max_tokens}"
+        raise RowError("prompt_too_long", f"{sizes} do not fit the context of {context}")
+    return prompt
+
+
+class LocalEngine:
+    def __init__(self, settings: Endpoint, load: Callable[[Endpoint], Backend]) -> None:
+        self.max_samples = settings.samples_per_request
+        self._inbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._loaded = threading.Event()
+        self._thread = threading.Thread(target=self._serve, args=(settings, load), daemon=True)
+        self._thread.start()
+
+    async def generate(self, messages: Messages, sampling: Sampling, seed: int | None, n: int) -> list[Completion]:
+        job = Job(messages, sampling, seed, n)
+        self._inbox.put(job)
+        return await asyncio.wrap_future(job.future)
+
+    async def release(self) -> None:
+        """The model stays loaded for the next stage; `close` unloads it."""
+
+    def close(self) -> None:
+        self._inbox.put(None)
+        if self._loaded.is_set():  # a download cannot be interrupted, and is not worth waiting for
+            self._thread.join()
+
+    def _serve(self, settings: Endpoint, load: Callable[[Endpoint], Backend]) -> None:
+        unfinished: set[Future[list[Completion]]] = set()
+        try:
+            log.info("loading %s", settings.model)
+            backend = load(settings)
+            self._loaded.set()
+            try:
+                self._work(backend, unfinished)
+            finally:
+                with suppress(Exception):  # an engine that has crashed may not close; the crash is what matters
+                    backend.close()
+        except Exception as error:
+            failure = error
+            if not isinstance(error, HardsetError):
+                failure = HardsetError(f"{settings.model} failed to run: {type(error).__name__}: {brief(error)}")
+                failure.__cause__ = error
+            for future in list(unfinished):
+                _fail(future, failure)
+            for job in iter(self._inbox.get, None):
+                _fail(job.future, failure)
+
+    def _work(self, backend: Backend, unfinished: set[Future[list[Completion]]]) -> None:
+        while True:
+            # When idle, wait for a job and then briefly for its companions, so that they start as one batch.
+            arrivals = [] if backend.busy else [self._inbox.get()]
+            with suppress(queue.Empty):
+                while None not in arrivals[-1:]:
+                    arrivals.append(self._inbox.get(block=not backend.busy, timeout=_GATHER_SECONDS))
+            if None in arrivals[-1:]:
+                return
+            jobs = [job for job in arrivals if job]
+            for job in jobs:
+                unfinished.add(job.future)
+                job.future.add_done_callback(unfinished.discard)
+            for job in jobs:
+                try:
+                    job.prompt = tokenize(backend.tokenizer, job.messages, job.sampling, backend.context)
+                except RowError as error:
+                    _fail(job.future, error)
+                else:
+                    backend.add(job)
+            if backend.busy:
+                backend.step()
+
+
+def _fail(future: Future[list[Completion]], error: Exception) -> None:
+    with suppress(InvalidStateError):  # cancelled meanwhile
+        future.set_exception(error)

@@ -1,0 +1,163 @@
+"""Any OpenAI-compatible server, through the `openai` client."""
+
+import json
+import logging
+import os
+from contextlib import suppress
+from typing import Any
+
+import openai
+
+from hardset.errors import HardsetError, RowError, brief
+from hardset.rollout.engines.base import Fault
+from hardset.rollout.engines.replies import Complaint, completions, retry_after
+from hardset.rollout.prompts import Messages
+from hardset.rollout.request import Completion
+from hardset.rollout.settings import Endpoint, Sampling
+
+log = logging.getLogger("hardset")
+
+# vLLM fills in any of these that is missing from the model's generation_config, so they are sent even when neutral.
+# A server that refuses one cannot be applying it, so a neutral value may then be left out.
+NEUTRAL = {
+    "temperature": 1.0,
+    "top_p": 1.0,
+    "top_k": -1,
+    "min_p": 0.0,
+    "repetition_penalty": 1.0,
+    "presence_penalty": 0.0,
+    "frequency_penalty": 0.0,
+}
+_NOT_IN_THE_API = {"top_k", "min_p", "repetition_penalty"}
+_CONNECT_SECONDS = 4
+
+
+class ServerEngine:
+    def __init__(self, settings: Endpoint) -> None:
+        self._settings = settings
+        self._key = os.environ.get(settings.api_key_env, "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise HardsetError(f"${settings.api_key_env} holds characters that no key has; set it again")
+        if not (self._key or settings.base_url or os.environ.get("OPENAI_BASE_URL")):
+            raise HardsetError(f"engine 'openai' needs a key in ${settings.api_key_env}, or --base-url for your server")
+        self._client = openai.AsyncOpenAI(
+            base_url=settings.base_url,
+            api_key=self._key or "none",
+            timeout=openai.Timeout(settings.timeout, connect=_CONNECT_SECONDS),
+            max_retries=0,  # its retries cannot tell a rate limit from spent credit
+        )
+        self._url = settings.base_url or self._client.base_url.host
+        self._refused: set[str] = set()
+        self.max_samples = settings.samples_per_request
+
+    async def generate(
+        self, messages: Messages, sampling: Sampling, seed: int | None, n: int
+    ) -> list[Completion | None]:
+        refused = set(self._refused)
+        while True:
+            fields = self._fields(sampling, seed, n, refused)
+            reply = await self._post(messages, fields)
+            if not isinstance(reply, Complaint):
+                break
+            refused |= self._give_way(reply, fields)
+        # Only a success shows that the fields were at fault, and not this one prompt.
+        if "seed" in refused - self._refused:
+            log.warning("%s refuses seeds, so its samples cannot be reproduced without the store", self._url)
+        self._refused |= refused
+        if len(reply) < n:
+            self.max_samples = min(self.max_samples, len(reply))
+        if not any(reply):
+            raise Fault("wasted", f"{self._url} sent a reply with no text, or one that it had filtered or aborted")
+        return reply
+
+    async def release(self) -> None:
+        await self._client.close()
+
+    def _fields(self, sampling: Sampling, seed: int | None, n: int, refused: set[str]) -> dict[str, Any]:
+        fields = {name: getattr(sampling, name, neutral) for name, neutral in NEUTRAL.items()} | {
+            "top_k": sampling.top_k or NEUTRAL["top_k"],
+            "max_completion_tokens" if "max_tokens" in refused else "max_tokens": sampling.max_tokens,
+            "n": n if n > 1 else None,
+            "seed": seed,
+            "chat_template_kwargs": sampling.chat_template_kwargs or None,
+        }
+        kept = {name: value for name, value in fields.items() if value is not None and name not in refused}
+        return kept | self._settings.extra_body
+
+    def _give_way(self, complaint: Complaint, fields: dict[str, Any]) -> set[str]:
+        """The fields to do without next. Never one that would change the samples' distribution."""
+        own = fields.keys() - self._settings.extra_body.keys()
+        spare = {name for name in own if name in ("n", "seed") or fields[name] == NEUTRAL.get(name)}
+        if "max_completion_tokens" in complaint.message:
+            spare |= {"max_tokens"} & own
+        if named := set(complaint.names(fields)):
+            if named & spare:
+                return named & spare
+            raise HardsetError(
+                f"{self._url} refuses the setting {min(named)}={fields[min(named)]!r}: {self._quote(complaint)}"
+            )
+        for suspects in (_NOT_IN_THE_API, {"n"}, spare):
+            if suspects & spare:
+                return suspects & spare
+        raise Fault("refused", f"{self._url} refused the request: {self._quote(complaint)}")
+
+    async def _post(self, messages: Any, fields: dict[str, Any]) -> list[Completion | None] | Complaint:
+        """The samples, or the server's objection to the request. Any other failure is raised."""
+        try:
+            response = await self._client.chat.completions.with_raw_response.create(
+                model=self._settings.model or "", messages=messages, extra_body=fields
+            )
+        except openai.APIStatusError as error:
+            complaint = Complaint.read(error.status_code, error.body)
+            return await self._unless_final(complaint, retry_after(error.response.headers))
+        except openai.APIConnectionError as error:
+            raise self._connection_fault(error) from None
+        try:
+            reply = json.loads(response.content)
+            if reply.get("choices"):
+                return completions(reply, fields.get("n", 1))
+        except (ValueError, TypeError, AttributeError):
+            reply = f"not a chat completion: {response.text[:200]}"
+        return await self._unless_final(Complaint.read(200, reply), None)
+
+    async def _unless_final(self, complaint: Complaint, wait: float | None) -> Complaint:
+        said, settings = self._quote(complaint), self._settings
+        match complaint.cause:
+            case "objection":
+                return complaint
+            case "key" if self._key:
+                raise HardsetError(f"{self._url} refused the key in ${settings.api_key_env}: {said}")
+            case "key":
+                raise HardsetError(f"{self._url} wants a key; put it in ${settings.api_key_env}: {said}")
+            case "credit":
+                raise HardsetError(f"the credit at {self._url} is spent; add more and run this again: {said}")
+            case "model":
+                raise HardsetError(f"{self._url} has no model '{settings.model}' ({await self._offer()}): {said}")
+            case "too_long":
+                raise RowError("prompt_too_long", f"the prompt and max_tokens do not fit the context: {said}")
+            case "filtered":
+                raise RowError("request_failed", f"the server's content filter refused the prompt: {said}")
+            case "busy":
+                raise Fault("busy", f"{self._url} is limiting the rate of requests: {said}", wait)
+        raise Fault("failed", f"{self._url} is failing: {said}", wait)
+
+    def _connection_fault(self, error: openai.APIConnectionError) -> Fault:
+        cause = error.__cause__ or error
+        if type(cause).__name__.startswith("Connect"):
+            return Fault("unreachable", f"cannot reach {self._url} ({self._hide(cause) or 'timed out'})")
+        if isinstance(error, openai.APITimeoutError):
+            return Fault("wasted", f"{self._url} sent no reply within the timeout of {self._settings.timeout:g} s")
+        return Fault("failed", f"{self._url} dropped the connection ({self._hide(cause) or type(cause).__name__})")
+
+    async def _offer(self) -> str:
+        with suppress(openai.OpenAIError, AttributeError, TypeError):
+            names = [model.id for model in (await self._client.models.list(timeout=_CONNECT_SECONDS)).data]
+            return f"it serves {self._hide(', '.join(names))}"
+        return "check the name, and that the URL ends in /v1"
+
+    def _quote(self, complaint: Complaint) -> str:
+        return f"HTTP {complaint.status}, {self._hide(complaint.message)}"
+
+    def _hide(self, text: object) -> str:
+        """Servers echo keys in their errors, and errors reach logs and rejected rows."""
+        return brief(str(text).replace(self._key, "[key]") if self._key else text)

@@ -1,0 +1,65 @@
+"""What is asked of a model, the key it is stored under, and what comes back."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from hardset.data.digest import digest
+from hardset.rollout.prompts import Messages
+from hardset.rollout.settings import Generation, Sampling
+from hardset.verify.extract import split_reasoning
+
+KEY_FORMAT = 1
+
+SELECT = "select"
+"""The stream shared by every stage that picks rows by their samples."""
+REPORT = "report"
+"""A fresh stream, for figures about rows that were picked on `SELECT`."""
+
+
+def conditions(identity: str, settings: Generation) -> dict[str, Any]:
+    """All that shapes a sample but the messages.
+
+    A setting at its neutral value is left out, so that adding a setting in a later release changes no stored key.
+    """
+    neutral = {"temperature": 1, "top_p": 1, "top_k": 0, "min_p": 0, "repetition_penalty": 1, "seed": 0}
+    values = {name: getattr(settings, name) for name in (*Sampling.model_fields, "extra_body")}
+    shaping = {name: value for name, value in values.items() if value != neutral.get(name, {})}
+    return {"format": KEY_FORMAT, "model": identity, **shaping}
+
+
+@dataclass(frozen=True)
+class Request:
+    conditions: dict[str, Any]
+    messages: Messages
+
+    @cached_property
+    def key(self) -> bytes:
+        return bytes.fromhex(digest([self.conditions, self.messages]))[:16]
+
+    def seed(self, stream: str, index: int) -> int:
+        """Consecutive samples get consecutive seeds, which is how vLLM seeds the choices of one request.
+
+        So a sample is the same whether it was asked for alone or with others. It fits a signed 32-bit integer.
+        """
+        return int(digest([self.key.hex(), stream])[:15], 16) % (2**31 - 2**24) + index
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    text: str
+    reasoning: str
+    finish_reason: str
+    """`stop`, or `length` if it ran out of tokens."""
+    prompt_tokens: int
+    """Charged once for a request, to its first sample."""
+    completion_tokens: int
+
+    @classmethod
+    def from_text(cls, raw: str, truncated: bool, prompt_tokens: int, completion_tokens: int) -> Self:
+        reasoning, text = split_reasoning(raw)
+        return cls(text, reasoning, "length" if truncated else "stop", prompt_tokens, completion_tokens)
+
+    @property
+    def truncated(self) -> bool:
+        return self.finish_reason == "length"

@@ -1,0 +1,157 @@
+"""Samples from one model: from the store if they are there, else bought once and stored."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from weakref import WeakValueDictionary
+
+from hardset.data.manifest import ModelUsage, Tokens
+from hardset.errors import HardsetError, RowError
+from hardset.progress import Meter
+from hardset.rollout.engines.base import Engine
+from hardset.rollout.engines.pool import Engines, engine_name
+from hardset.rollout.identity import identify
+from hardset.rollout.prompts import Messages
+from hardset.rollout.request import SELECT, Completion, Request, conditions
+from hardset.rollout.retry import Retrier
+from hardset.rollout.settings import Generation
+from hardset.rollout.store import Store
+
+GRACE_SECONDS = 5
+"""How long a stopping run waits for requests in flight, which are paid for either way."""
+_FAILURES_IN_VAIN = 20
+
+
+class Sampler:
+    """`sample` works between `start` and `stop`, on one event loop. No engine is opened until a sample is missing."""
+
+    def __init__(self, settings: Generation, role: str, store: Store, engines: Engines) -> None:
+        self.settings = settings
+        self.store = store
+        self.identity = identify(settings)
+        self.conditions = conditions(self.identity, settings)
+        self.concurrency = settings.concurrency or (256 if engine_name(settings) == "vllm" else 32)
+        self.usage = ModelUsage(role=role, model=settings.model or "", identity=self.identity)
+        self._engines = engines
+        self._engine: Engine | None = None
+        self._in_flight: set[asyncio.Task[dict[int, Completion]]] = set()
+        self._turns: WeakValueDictionary[tuple[bytes, str], asyncio.Lock] = WeakValueDictionary()
+        self._failed_requests = 0
+
+    def start(self, meter: Meter) -> None:
+        self._meter = meter
+        self._slots = asyncio.Semaphore(self.concurrency)
+        self._retrier = Retrier(self.settings.patience, self._probe)
+        self._fatal: HardsetError | None = None
+
+    async def stop(self) -> None:
+        if self._in_flight:
+            await asyncio.wait(self._in_flight, timeout=GRACE_SECONDS)
+        for task in self._in_flight:
+            task.cancel()
+        await asyncio.gather(*self._in_flight, return_exceptions=True)
+        if self._engine:
+            await self._engine.release()
+            self._engine = None
+
+    async def sample(self, messages: Messages, n: int, stream: str = SELECT) -> list[Completion]:
+        """Samples 0 to n-1 of the stream, all of them: those that finish first would favour short answers."""
+        request = Request(self.conditions, messages)
+        # A second asker for the same samples waits for the first, and then finds them in the store.
+        async with self._turns.setdefault((request.key, stream), asyncio.Lock()):
+            have = self.store.samples(request, stream, n)
+            self.usage.reused += _tokens(list(have.values()))
+            if len(have) < n:
+                try:
+                    await self._fill(request, stream, [index for index in range(n) if index not in have], have)
+                except ExceptionGroup as group:
+                    raise first_cause(group) from None
+        return [have[index] for index in range(n)]
+
+    async def _fill(self, request: Request, stream: str, missing: list[int], have: dict[int, Completion]) -> None:
+        async with asyncio.TaskGroup() as group:
+            for run in _runs(missing, min(self._open().max_samples, self.settings.samples_per_request)):
+                group.create_task(self._buy(request, stream, run, have))
+
+    async def _buy(self, request: Request, stream: str, run: list[int], have: dict[int, Completion]) -> None:
+        async with self._slots:
+            try:
+                have |= await self._retrier.call(lambda: self._launch(request, stream, run))
+            except RowError as error:
+                self._count_failure(error)
+                raise
+            except HardsetError as error:
+                self._fatal = error  # before the slot is free for another request
+                raise
+        if missing := [index for index in run if index not in have]:
+            await self._fill(request, stream, missing, have)
+
+    async def _launch(self, request: Request, stream: str, run: list[int]) -> dict[int, Completion]:
+        """Once sent, a request outlives its asker, so that what is paid for is stored."""
+        if self._fatal:
+            raise self._fatal
+        task = asyncio.create_task(self._fetch(request, stream, run[: self._open().max_samples]))
+        self._in_flight.add(task)
+        task.add_done_callback(self._landed)
+        await asyncio.wait([task])
+        return task.result()
+
+    def _landed(self, task: asyncio.Task[dict[int, Completion]]) -> None:
+        self._in_flight.discard(task)
+        if not task.cancelled():
+            task.exception()  # or asyncio would log it, if the asker has gone
+
+    async def _fetch(self, request: Request, stream: str, run: list[int]) -> dict[int, Completion]:
+        seed = request.seed(stream, run[0]) if self.settings.send_seed else None
+        samples = await self._open().generate(request.messages, self.settings, seed, len(run))
+        bought = {index: sample for index, sample in zip(run, samples, strict=False) if sample}
+        self.store.put_samples(request, stream, bought)
+        self._charge(list(bought.values()))
+        await asyncio.sleep(0)  # replies that arrived together share one commit
+        self.store.commit()
+        return bought
+
+    async def _probe(self) -> None:
+        tiny = self.settings.model_copy(update={"max_tokens": 16})
+        samples = await self._open().generate([{"role": "user", "content": "Say yes."}], tiny, None, 1)
+        self._charge([sample for sample in samples if sample], count=False)
+
+    def _charge(self, samples: Sequence[Completion], count: bool = True) -> None:
+        tokens = _tokens(samples)
+        self.usage.bought += tokens if count else tokens.model_copy(update={"samples": 0})
+        self._meter.tokens += tokens.completion
+
+    def _count_failure(self, error: RowError) -> None:
+        self._failed_requests += error.reason == "request_failed"
+        if self._failed_requests >= _FAILURES_IN_VAIN and not (self.usage.bought.samples or self.usage.reused.samples):
+            raise HardsetError(f"the first {_FAILURES_IN_VAIN} requests all failed: {error.detail}")
+
+    def _open(self) -> Engine:
+        if self._engine is None:
+            self._engine = self._engines.open(self.settings, self.identity)
+        return self._engine
+
+
+def first_cause(error: BaseException) -> BaseException:
+    """The one error to report out of a task group's: any that ends the run comes before one that rejects a row."""
+    if not isinstance(error, BaseExceptionGroup):
+        return error
+    return min(map(first_cause, error.exceptions), key=lambda cause: isinstance(cause, RowError))
+
+
+def _runs(indices: list[int], longest: int) -> Iterator[list[int]]:
+    """Consecutive indices, which one request can ask for with one seed."""
+    run: list[int] = []
+    for index in indices:
+        if run and (index != run[-1] + 1 or len(run) == longest):
+            yield run
+            run = []
+        run.append(index)
+    yield run
+
+
+def _tokens(samples: Sequence[Completion]) -> Tokens:
+    return Tokens(
+        samples=len(samples),
+        prompt=sum(sample.prompt_tokens for sample in samples),
+        completion=sum(sample.completion_tokens for sample in samples),
+    )

@@ -1,0 +1,85 @@
+"""Working through many rows at once, with results in input order and no row waiting for another."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from concurrent.futures import Future
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from hardset.data.spool import Spool
+from hardset.progress import track
+from hardset.rollout.sampler import Sampler, first_cause
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def schedule(
+    sampler: Sampler,
+    items: Iterable[T],
+    work: Callable[[T], Awaitable[R]],
+    emit: Callable[[R], None],
+    *,
+    label: str,
+    total: int,
+    scratch: Path,
+) -> None:
+    """Call `emit(await work(item))` for each item, in order.
+
+    Twice as many rows are under way as the engine has slots, so that it has work while others are graded. A result that
+    is ahead of its turn waits on disk, so a slow row holds up neither the engine nor memory.
+    """
+
+    async def run() -> None:
+        under_way = asyncio.Semaphore(2 * sampler.concurrency + 8)
+
+        async def one(number: int, item: T) -> None:
+            waiting.put(number, await work(item))
+            for result in waiting.drain():
+                emit(result)
+            meter.done += 1
+            meter.free += not meter.tokens
+            under_way.release()
+
+        sampler.start(meter)
+        try:
+            async with asyncio.TaskGroup() as group:
+                for number, item in enumerate(items):
+                    await under_way.acquire()
+                    group.create_task(one(number, item))
+        except ExceptionGroup as errors:
+            cause = first_cause(errors)
+            raise cause from cause.__cause__
+        finally:
+            await sampler.stop()
+
+    waiting: Spool[R] = Spool(scratch)
+    with closing(waiting), track(label, total) as meter:
+        _run_aside(run())
+
+
+def _run_aside(coroutine: Coroutine[Any, Any, None]) -> None:
+    """Run it on a thread of its own.
+
+    That works inside a notebook's event loop, and Ctrl-C then interrupts only this thread's waiting, never a write.
+    """
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(coroutine)
+    ended: Future[None] = Future()
+
+    def serve() -> None:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.run(asyncio.wait([task]))
+        ended.set_result(None)
+
+    try:
+        threading.Thread(target=serve, daemon=True).start()
+        ended.result()
+    except BaseException:
+        with suppress(RuntimeError):  # the loop has just closed
+            loop.call_soon_threadsafe(task.cancel)
+        ended.result()
+        raise
+    task.result()

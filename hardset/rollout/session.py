@@ -1,0 +1,66 @@
+"""One stage's use of models: the store, the grader, the samplers, and the bill."""
+
+from functools import cached_property
+from pathlib import Path
+
+from hardset.data.digest import digest
+from hardset.data.manifest import ModelUsage, Policy
+from hardset.rollout.engines.pool import Engines
+from hardset.rollout.sampler import Sampler
+from hardset.rollout.settings import Generation, PolicySettings, Prompting, Sampling, Solving
+from hardset.rollout.solver import Solver
+from hardset.rollout.store import Store
+from hardset.verify.grader import Grader, open_grader
+
+
+class Session:
+    """Opens nothing until it is needed, so a stage that samples nothing makes no store."""
+
+    def __init__(self, store_folder: Path, engines: Engines, grader: str | None) -> None:
+        self.store_folder = store_folder
+        self.engines = engines
+        self.policy: Policy | None = None
+        """Set once the stage has asked for the policy."""
+        self._grader_name = grader
+        self._store: Store | None = None
+        self._samplers: list[Sampler] = []
+
+    @cached_property
+    def grader(self) -> Grader:
+        return open_grader(self._grader_name)
+
+    def sampler(self, settings: Generation, role: str) -> Sampler:
+        self._store = self._store or Store(self.store_folder)
+        self._samplers.append(Sampler(settings, role, self._store, self.engines))
+        return self._samplers[-1]
+
+    def solver(self, settings: Solving, role: str) -> Solver:
+        return Solver(self.sampler(settings, role), settings, self.grader)
+
+    def policy_solver(self, settings: PolicySettings) -> Solver:
+        solver = self.solver(settings, "policy")
+        prompting = settings.model_dump(include={"prompt", "system"})
+        handed_on = {*Sampling.model_fields, *Prompting.model_fields, "revision", "extra_body", "rollouts"}
+        self.policy = Policy(
+            key=digest([solver.sampler.conditions, prompting, self.grader.version])[:32],
+            model=settings.model or "",
+            grader=settings.grader,
+            settings=settings.model_dump(mode="json", include=handed_on),
+        )
+        return solver
+
+    def usage(self) -> list[ModelUsage]:
+        return [sampler.usage.model_copy(update={"cost": _cost(sampler)}) for sampler in self._samplers]
+
+    def close(self) -> None:
+        if "grader" in self.__dict__:
+            self.grader.close()
+        if self._store:
+            self._store.close()
+
+
+def _cost(sampler: Sampler) -> float | None:
+    settings, bought = sampler.settings, sampler.usage.bought
+    if settings.input_price is None and settings.output_price is None:
+        return None
+    return (bought.prompt * (settings.input_price or 0) + bought.completion * (settings.output_price or 0)) / 1e6

@@ -1,0 +1,170 @@
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from hardset.settings import Options, Settings
+from hardset.verify.settings import Grading
+
+PROMPT = "{{ question }}\n\nWork through this step by step, and give the final answer in \\boxed{}."
+GUIDED_PROMPT = (
+    "{{ question }}\n\nHere is how a correct solution begins:\n\n{{ prefix }}\n\n"
+    "Study this beginning, then carry the solution through to the end."
+)
+
+
+def is_template_text(value: str) -> bool:
+    return "{{" in value
+
+
+def _template(*needed: str) -> AfterValidator:
+    def resolve(value: str) -> str:
+        from hardset.rollout.prompts import check_template
+
+        if not is_template_text(value):
+            try:
+                value = Path(value).expanduser().read_text(encoding="utf-8-sig")
+            except (OSError, UnicodeError) as error:
+                raise ValueError(f"should be a template with {{{{ question }}}} or a UTF-8 file ({error})") from None
+        check_template(value, needed)
+        return value
+
+    return AfterValidator(resolve)
+
+
+class Model(Settings):
+    model: str | None = None
+    """A Hub name, a local folder, or the name that the server knows the model by."""
+    revision: str | None = None
+    """A Hub branch or commit. For a server, any label: change it when the weights behind the name change."""
+
+
+class Endpoint(Model):
+    """Which model, and how to reach it."""
+
+    engine: Literal["transformers", "vllm", "openai"] | None = None
+    """Default: openai with a base URL, vllm if it is installed and there is a GPU, else transformers."""
+    base_url: str | None = None
+    """An OpenAI-compatible server, such as http://localhost:8000/v1."""
+    api_key_env: str = "OPENAI_API_KEY"
+    """The environment variable that holds the server's key, if it wants one."""
+    concurrency: int | None = Field(None, ge=1, le=1000)
+    """Requests in flight. Default: 256 for vllm, else 32."""
+    samples_per_request: int = Field(8, ge=1)
+    """The most samples asked for in one request (the API's n)."""
+    send_seed: bool = True
+    """Seed each sample. Turn it off for an engine that fails on seeds."""
+    timeout: float = Field(3600, gt=0)
+    """Seconds to wait for one reply from a server."""
+    patience: float = Field(10, ge=0)
+    """Seconds of waiting between retries of a failing request before giving up."""
+    engine_options: Options = Field(default_factory=dict)
+    """Arguments for vllm.LLM, or for from_pretrained plus batch_size (default 64)."""
+    extra_body: Options = Field(default_factory=dict)
+    """More fields for each request to a server, such as reasoning_effort."""
+    input_price: float | None = Field(None, ge=0)
+    """Dollars per million prompt tokens, for reporting cost."""
+    output_price: float | None = Field(None, ge=0)
+    """Dollars per million completion tokens, for reporting cost."""
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_plain_url(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        url = urlsplit(value.strip())
+        if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+            raise ValueError("should start with http:// or https://, as in http://localhost:8000/v1")
+        if url.username or url.password or url.query:
+            raise ValueError("may not hold a password or a query, as it is written to the manifest; use api_key_env")
+        return url.geturl().rstrip("/").removesuffix("/chat/completions")
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_a_name(cls, value: str) -> str:
+        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", value):
+            raise ValueError("should be the name of an environment variable, such as MY_API_KEY, not the key itself")
+        return value
+
+    @field_validator("extra_body")
+    @classmethod
+    def _leaves_our_fields(cls, value: dict[str, Any]) -> dict[str, Any]:
+        ours = {*Sampling.model_fields, "model", "messages", "n", "stream", "max_completion_tokens"}
+        if clash := sorted(ours & value.keys()):
+            raise ValueError(f"'{clash[0]}' is set by hardset; use the setting of that name, if there is one")
+        return value
+
+    @model_validator(mode="after")
+    def _fits_engine(self) -> Self:
+        if self.base_url and self.engine not in (None, "openai"):
+            raise ValueError(f"base_url is for a server, but engine '{self.engine}' runs in process; leave one out")
+        if self.is_remote and self.engine_options:
+            raise ValueError("engine_options are for a model in process; a server takes extra_body")
+        if self.extra_body and not self.is_remote:
+            raise ValueError("extra_body is for a server; a model in process takes engine_options")
+        return self
+
+    @property
+    def is_remote(self) -> bool:
+        return self.engine == "openai" or self.base_url is not None
+
+
+class Sampling(Settings):
+    """All of these are sent to every engine, so that none falls back on defaults of its own or the model's."""
+
+    max_tokens: int = Field(2048, ge=1)
+    """The longest completion, reasoning included. One that is cut off counts as wrong."""
+    temperature: float = Field(1.0, ge=0)
+    """0 is greedy."""
+    top_p: float = Field(1.0, gt=0, le=1)
+    """Nucleus sampling; 1 is off."""
+    top_k: int = Field(0, ge=0)
+    """Sample among the k likeliest tokens; 0 is off."""
+    min_p: float = Field(0.0, ge=0, le=1)
+    """Drop tokens under this share of the likeliest one's probability; 0 is off."""
+    repetition_penalty: float = Field(1.0, gt=0)
+    """1 is off."""
+    chat_template_kwargs: Options = Field(default_factory=dict)
+    """Options of the model's chat template, such as enable_thinking."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Another seed gives other samples, and breaks ties another way."""
+
+
+class Prompting(Settings):
+    prompt: Annotated[str, _template("question")] = PROMPT
+    """The user's turn: a Jinja template with {{ question }}, or a file holding one."""
+    guided_prompt: Annotated[str, _template("question", "prefix")] = GUIDED_PROMPT
+    """What stands for the question on a guided row: a template with {{ question }} and {{ prefix }}, or a file."""
+    system: str | None = None
+    """A system message."""
+
+
+class Generation(Sampling, Endpoint):
+    """A model, and how to sample from it."""
+
+
+class Solving(Prompting, Generation):
+    """A model, and how to put a problem to it."""
+
+
+class Storing(Settings):
+    store: Path | None = None
+    """The rollout store. Default: $HARDSET_STORE, else the input stage's, else hardset-store beside --out."""
+
+
+class PolicySettings(Grading, Solving):
+    """The model that is to be trained, as it is measured."""
+
+
+_OF_THE_SERVER = ("engine", "base_url", "api_key_env", "engine_options", "extra_body", "input_price", "output_price")
+_OF_THE_MODEL = ("revision", "extra_body", "input_price", "output_price")
+
+
+def inherit(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """`own` over `defaults`. Naming another server or model sheds what belonged to the old one, its key above all."""
+    differs = {key for key in ("engine", "base_url", "model") if own.get(key) not in (None, defaults.get(key))}
+    shed = [*(_OF_THE_SERVER if differs - {"model"} else ()), *(_OF_THE_MODEL if "model" in differs else ())]
+    return {key: value for key, value in defaults.items() if key not in shed} | dict(own)
