@@ -1,0 +1,1 @@
+"""Rows made from other rows: harder rewrites and guided copies."""

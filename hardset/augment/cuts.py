@@ -1,0 +1,49 @@
+"""Where a reference solution may be cut to make an oracle prefix. Pure functions."""
+
+import random
+import re
+
+from hardset.augment.quantities import digit_positions, plain_value, quantities
+from hardset.verify.extract import formula_spans
+
+_STEP_END = re.compile(r"(?<=\S)[ \t]*\n|(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr)\.)(?<!Mrs\.) +(?=[A-Z$\\])")
+_BLOCK = re.compile(
+    r"(?<!\\)\\\[.*?\\\]|\\\(.*?\\\)|\\begin\{(\w+\*?)\}.*?\\end\{\1\}|\[asy\].*?\[/asy\]|```.*?```", re.DOTALL
+)
+_FINAL = re.compile(r"\\boxed|\\fbox|####|\banswer is\b", re.IGNORECASE)
+_AS_RESULT = re.compile(r"(?:=|\b(?:is|are|equals|gives|get|leaves))[\s$\\(-]*\Z")
+
+
+def prefixes(question: str, solution: str, answer: str, most: int) -> list[str]:
+    """Candidate prefixes, shortest first.
+
+    Each ends at a step's end outside any formula, within three quarters of the solution and before the answer.
+    """
+    formulas = [*formula_spans(solution), *(block.span() for block in _BLOCK.finditer(solution))]
+    limit = min(0.75 * len(solution), _answer_position(question, solution, answer))
+    ends = [step.start() for step in _STEP_END.finditer(solution)]
+    ends = [end for end in ends if end <= limit and not any(start < end < stop for start, stop in formulas)]
+    if len(ends) > most:
+        ends = [ends[len(ends) * step // most - 1] for step in range(1, most + 1)]
+    return [solution[:end] for end in ends]
+
+
+def fallback(candidates: list[str], solution: str, seed: str) -> str:
+    """POPE's choice when no prefix helps: a random one under a quarter of the solution, else the shortest there is."""
+    short = [prefix for prefix in candidates if 4 * len(prefix) < len(solution)]
+    return random.Random(seed).choice(short or candidates[:1])
+
+
+def _answer_position(question: str, solution: str, answer: str) -> int:
+    """Where the solution first gives the answer away. "The shortest prefix that succeeds" would select for a leak."""
+    value = plain_value(answer)
+    if value is None:
+        spaced = r"\s*".join(map(re.escape, "".join(answer.strip("$").split())))
+        pattern = re.compile(rf"(?<![\w\\]){spaced}(?!\w)")
+        mentions, is_given = [found.start() for found in pattern.finditer(solution)], bool(pattern.search(question))
+    else:
+        mentions = [start for found, start in digit_positions(solution) if found == value]
+        is_given = value in quantities(question)
+    if is_given:  # restating the question leaks nothing; arriving at the same value does
+        mentions = [start for start in mentions if _AS_RESULT.search(solution[max(start - 20, 0) : start])]
+    return min([*mentions, *(final.start() for final in _FINAL.finditer(solution)), len(solution)])

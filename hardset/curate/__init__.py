@@ -1,0 +1,1 @@
+"""Problems in, and problems out: reading, cleaning, export and cards."""

@@ -1,0 +1,73 @@
+"""Arrow types for the columns of a JSONL file, decided over all its rows so that no later row can break them."""
+
+import json
+from typing import Any
+
+import pyarrow as pa
+
+MIXED = pa.large_string()
+"""Stands for values that share no Arrow type. They are kept as text: strings as they are, the rest as JSON."""
+_SMALL_INT = pa.int32()  # stands for integers that a float holds exactly, and so may share a column with floats
+_MAX_KEYS = 64
+_MAX_DEPTH = 16
+
+
+def type_of(value: Any, depth: int = 0) -> pa.DataType:
+    if isinstance(value, str):
+        return pa.string()
+    if value is None:
+        return pa.null()
+    if isinstance(value, bool):
+        return pa.bool_()
+    if isinstance(value, int):
+        return _SMALL_INT if abs(value) <= 2**53 else pa.int64() if abs(value) < 2**63 else MIXED
+    if isinstance(value, float):
+        return pa.float64()
+    if depth >= _MAX_DEPTH:
+        return MIXED
+    if isinstance(value, list):
+        item = pa.null()
+        for element in value:
+            item = merge(item, type_of(element, depth + 1))
+        return _list(item)
+    return _struct({key: type_of(element, depth + 1) for key, element in value.items()})
+
+
+def merge(one: pa.DataType, other: pa.DataType) -> pa.DataType:
+    """The type that holds the values of both."""
+    if one == other or pa.types.is_null(other):
+        return one
+    if pa.types.is_null(one):
+        return other
+    if _SMALL_INT in (one, other) and (wider := other if one == _SMALL_INT else one) in (pa.int64(), pa.float64()):
+        return wider
+    if pa.types.is_list(one) and pa.types.is_list(other):
+        return _list(merge(one.value_type, other.value_type))
+    if pa.types.is_struct(one) and pa.types.is_struct(other):
+        members = {member.name: member.type for member in one}
+        for member in other:
+            members[member.name] = merge(members.get(member.name, pa.null()), member.type)
+        return _struct(members)
+    return MIXED
+
+
+def settled(kind: pa.DataType) -> pa.DataType:
+    """The type to store, once every row has been seen."""
+    if pa.types.is_list(kind):
+        return pa.list_(settled(kind.value_type))
+    if pa.types.is_struct(kind):
+        return pa.struct([(member.name, settled(member.type)) for member in kind])
+    return pa.int64() if kind == _SMALL_INT else kind
+
+
+def as_text(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _list(item: pa.DataType) -> pa.DataType:
+    return MIXED if item == MIXED else pa.list_(item)
+
+
+def _struct(members: dict[str, pa.DataType]) -> pa.DataType:
+    # Parquet has no struct without members, and an object with very many keys is a map rather than a record.
+    return MIXED if MIXED in members.values() or not 0 < len(members) <= _MAX_KEYS else pa.struct(members.items())

@@ -1,0 +1,1 @@
+"""Pass rates and the hard-focus curriculum."""
