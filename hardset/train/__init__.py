@@ -1,0 +1,1 @@
+"""Advantages, the TRL trainer, and training phase by phase."""

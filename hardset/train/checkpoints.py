@@ -1,0 +1,84 @@
+"""The models that a train stage leaves, and the unfinished work that it resumes from."""
+
+import json
+import shutil
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from hardset.data.folder import WORK, write_atomically
+from hardset.data.schema import check_format
+
+PHASE_FORMAT = 1
+FINAL = "final"
+_RECORD = "hardset_phase.json"
+
+
+class PhaseRecord(BaseModel):
+    """Kept beside a finished phase's model."""
+
+    format_version: int = PHASE_FORMAT
+    fingerprint: str
+    phase: int
+    rows: int
+    steps: int
+    rollouts: int
+    reward: float | None
+    live_groups: float
+    log: list[dict[str, float | None]]
+
+
+class Checkpoints:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._unfinished = folder / WORK / "training"
+
+    def model(self, phase: int) -> Path:
+        return self._folder / f"phase-{phase}"
+
+    def finished(self, phase: int, fingerprint: str) -> PhaseRecord | None:
+        path = self.model(phase) / _RECORD
+        if not path.exists():
+            return None
+        found = json.loads(path.read_bytes())
+        check_format(path, found["format_version"], PHASE_FORMAT)
+        return PhaseRecord.model_validate(found) if found["fingerprint"] == fingerprint else None
+
+    def workspace(self, fingerprint: str) -> Path:
+        """Named by fingerprint, so that training never resumes from a checkpoint of other rows or settings."""
+        return self._unfinished / fingerprint
+
+    def latest(self, fingerprint: str) -> Path | None:
+        """The last checkpoint that was saved whole. The trainer writes its state file last."""
+        saved = sorted(self.workspace(fingerprint).glob("checkpoint-*"), key=lambda path: int(path.name.split("-")[1]))
+        for checkpoint in reversed(saved):
+            try:
+                json.loads((checkpoint / "trainer_state.json").read_bytes())
+            except (OSError, ValueError):
+                shutil.rmtree(checkpoint)
+            else:
+                return checkpoint
+        return None
+
+    def publish(self, saved: Path, record: PhaseRecord) -> None:
+        """Make the saved model the phase's. An earlier one is replaced only now."""
+        write_atomically(saved / _RECORD, record.model_dump_json(indent=2) + "\n")
+        target, replaced = self.model(record.phase), saved.with_name("replaced")
+        if target.exists():
+            shutil.rmtree(replaced, ignore_errors=True)
+            target.rename(replaced)
+        saved.rename(target)
+        shutil.rmtree(self.workspace(record.fingerprint))
+
+    def conclude(self, phases: list[int]) -> None:
+        """Point `final` at the last phase, and clear away what earlier runs left."""
+        link = self._folder / WORK / FINAL
+        link.unlink(missing_ok=True)
+        link.symlink_to(self.model(phases[-1]).name, target_is_directory=True)
+        if (self._folder / FINAL).is_dir() and not (self._folder / FINAL).is_symlink():  # a copy that followed the link
+            shutil.rmtree(self._folder / FINAL)
+        link.replace(self._folder / FINAL)
+        for record in self._folder.glob(f"phase-*/{_RECORD}"):
+            if record.parent not in map(self.model, phases) and record.parent.name.removeprefix("phase-").isdigit():
+                shutil.rmtree(record.parent)
+        shutil.rmtree(self._unfinished, ignore_errors=True)

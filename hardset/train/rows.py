@@ -1,0 +1,53 @@
+"""The rows that the trainer sees, and their reward."""
+
+import pickle
+from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from datasets import Dataset
+
+from hardset.data.problem import Problem
+from hardset.data.schema import PROMPT
+from hardset.rollout.prompts import Messages
+from hardset.verify.grader import Grader
+from hardset.verify.pool import MAX_WORKERS
+
+# The problem travels as one opaque column: TRL gives meanings of its own to names such as `image` and `environment`.
+_SCHEMA = pa.schema([PROMPT, ("phase", pa.int64()), ("problem", pa.large_binary())])
+
+
+def write_dataset(path: Path, rows: Iterable[tuple[Problem, Messages]]) -> Dataset:
+    """A dataset mapped from disk, so that memory does not hold its text."""
+    records = ({"prompt": prompt, "phase": row.phase or 0, "problem": pickle.dumps(row)} for row, prompt in rows)
+    with pa.ipc.new_stream(str(path), _SCHEMA) as writer:
+        while batch := list(islice(records, 256)):
+            writer.write_table(pa.Table.from_pylist(batch, schema=_SCHEMA))
+    return Dataset.from_file(str(path))
+
+
+def phase_rows(dataset: Dataset, phase: int, batch: int) -> Dataset:
+    """The phase's rows. TRL drops an incomplete batch, so a phase with fewer rows than one is repeated to fill it."""
+    members = [index for index, last in enumerate(dataset.data["phase"].to_pylist()) if last >= phase]
+    return dataset.select(members * -(-batch // len(members)), keep_in_memory=True)
+
+
+def accuracy_reward(grader: Grader, stop_tokens: Callable[[], Collection[int]]) -> Callable[..., list[float | None]]:
+    """1 for a right answer and 0 otherwise, by the rules that `measure` follows: a cut-off completion is wrong."""
+
+    def score(completion: Messages, tokens: list[int], problem: bytes) -> float | None:
+        if tokens[-1] not in stop_tokens():
+            return 0.0
+        passed = grader.grade(completion[-1].get("content") or "", pickle.loads(problem)).passed
+        return None if passed is None else float(passed)
+
+    def accuracy(
+        completions: list[Messages], completion_ids: list[list[int]], problem: list[bytes], **_: Any
+    ) -> list[float | None]:
+        with ThreadPoolExecutor(MAX_WORKERS) as threads:
+            return list(threads.map(score, completions, completion_ids, problem))
+
+    return accuracy
