@@ -1,0 +1,140 @@
+"""The `hardset` command."""
+
+import multiprocessing
+import os
+import signal
+import sys
+from collections.abc import Callable
+from functools import reduce
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+import hardset
+from hardset.cli import display, options, summary
+from hardset.errors import HardsetError, brief
+from hardset.pipeline import api
+from hardset.pipeline.recipe import TABLES, nest
+from hardset.pipeline.stages import STAGES
+from hardset.settings import Settings
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.", show_default=False)]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"hardset {hardset.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(version: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True)] = False) -> None:
+    """Turn a raw problem set into one that a model learns from under RL with verifiable rewards.
+
+    Start with: hardset run quickstart --out runs/quickstart
+    """
+
+
+@app.command()
+def run(
+    recipe: Annotated[str, typer.Argument(metavar="RECIPE", help="A TOML file, or a shipped recipe: quickstart.")],
+    out: Out,
+    pairs: Annotated[
+        list[str] | None, typer.Option("--set", metavar="STAGE.KEY=VALUE", help="Override a setting.")
+    ] = None,
+    skip: Annotated[list[str] | None, typer.Option(metavar="STAGE", help="Leave a stage out.")] = None,
+    input: Annotated[str | None, typer.Option(help="Problems to use in place of the recipe's.")] = None,
+    model: Annotated[str | None, typer.Option(help="Sets policy.model.")] = None,
+    engine: Annotated[str | None, typer.Option(help="Sets policy.engine.")] = None,
+    base_url: Annotated[str | None, typer.Option(help="Sets policy.base_url.")] = None,
+    concurrency: Annotated[int | None, typer.Option(help="Sets policy.concurrency.")] = None,
+    store: Annotated[
+        str | None, typer.Option(metavar="DIR", help="The rollout store. Default: $HARDSET_STORE, else OUT/store.")
+    ] = None,
+) -> None:
+    """Run a recipe's stages in order. Running it again resumes."""
+    policy = {"model": model, "engine": engine, "base_url": base_url, "concurrency": concurrency}
+    given = {"input": input, "store": store} | {f"policy.{key}": value for key, value in policy.items()}
+    overrides = {key: value for key, value in given.items() if value is not None}
+
+    def table(path: str) -> type[Settings] | None:
+        first, _, rest = path.partition(".")
+        return _table_at(TABLES.get(first), rest) if path else Settings
+
+    overrides |= options.assignments(pairs or [], table)
+    manifests = api.run(recipe, out, overrides=overrides, skip=",".join(skip).split(",") if skip else ())
+    summary.show({out / name: manifest for name, manifest in manifests.items()})
+
+
+def _table_at(model: type[Settings] | None, path: str) -> type[Settings] | None:
+    return reduce(lambda table, key: table and table.table(key), filter(None, path.split(".")), model)
+
+
+def _stage_command(name: str) -> Callable[..., None]:
+    model = STAGES[name].settings
+
+    def command(
+        input: Annotated[
+            str, typer.Argument(metavar="INPUT", help="A file, folder, glob, Hub dataset, or another stage's --out.")
+        ],
+        out: Out,
+        pairs: Annotated[
+            list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any setting, nested ones included.")
+        ] = None,
+        **flags: Any,
+    ) -> None:
+        given = {key.replace("__", "."): value for key, value in flags.items() if value is not None}
+        given |= options.assignments(pairs or [], lambda path: _table_at(model, path))
+        summary.show({out: api.stage(name, input, out, nest(given))})
+
+    fixed = [item for item in signature(command).parameters.values() if item.kind is not Parameter.VAR_KEYWORD]
+    parameters = [*fixed, *(options.parameter(key, field) for key, field in options.flags(model))]
+    command.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {item.name: item.annotation for item in parameters}
+    return command
+
+
+for _name, _stage in STAGES.items():
+    app.command(_name, help=_stage.summary)(_stage_command(_name))
+
+
+class _Stop(BaseException):
+    """Ctrl-C or SIGTERM. Not a KeyboardInterrupt, which typer would swallow."""
+
+
+def _on_signal(number: int, frame: object) -> NoReturn:
+    for name in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(name, lambda again, _: _leave(128 + again))
+    raise _Stop(number)
+
+
+def _leave(status: int) -> NoReturn:
+    """Exit without waiting for threads: one may be in the middle of downloading or loading a model."""
+    for child in multiprocessing.active_children():
+        child.terminate()
+    sys.stdout.flush()
+    os._exit(status)
+
+
+def main() -> None:
+    display.set_up()
+    for name in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(name, _on_signal)
+    try:
+        status = app(sys.argv[1:] or ["--help"], prog_name="hardset", standalone_mode=False)
+    except _Stop as stop:
+        display.say("Stopped. What was generated is stored; run the same command again to resume.")
+        _leave(128 + stop.args[0])
+    except (HardsetError, OSError) as error:
+        if os.environ.get("HARDSET_DEBUG"):
+            raise
+        display.say(f"error: {brief(error, 1000)}", "red")
+        sys.exit(1)
+    except typer.TyperException as error:
+        display.say(f"error: {brief(error.format_message(), 1000)}", "red")
+        sys.exit(2)
+    sys.exit(status)

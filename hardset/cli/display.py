@@ -1,0 +1,59 @@
+"""Messages and progress on standard error: live on a terminal, and plain lines anywhere else."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from hardset import progress
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_console = Console(stderr=True, highlight=False)
+
+
+def plain(text: object, style: str = "") -> Text:
+    """Text that neither rich nor the terminal will read as markup: it may be a server's or a file's."""
+    return Text(_CONTROL.sub("?", str(text)), style=style)
+
+
+def say(text: object, style: str = "") -> None:
+    _console.print(plain(text, style), soft_wrap=True)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            say(f"warning: {record.getMessage()}", "yellow")
+        else:
+            say(record.getMessage())
+
+
+@contextmanager
+def _live(meter: progress.Meter) -> Iterator[None]:
+    def draw() -> RenderableType:
+        line = Table.grid(padding=(0, 1))
+        line.add_row(ProgressBar(total=meter.total, completed=meter.done, width=20), plain(meter))
+        return line
+
+    with Live(console=_console, get_renderable=draw, transient=True):
+        yield
+
+
+def set_up() -> None:
+    log = logging.getLogger("hardset")
+    log.handlers, log.propagate = [_Handler()], False
+    log.setLevel(logging.INFO)
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if _console.is_terminal:
+        progress.display.set(_live)
+    else:
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+        os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")

@@ -1,0 +1,94 @@
+"""Command-line options made from the settings models, so that flags, recipe keys and keywords cannot drift apart."""
+
+import tomllib
+from collections.abc import Callable, Iterator, Sequence
+from inspect import Parameter
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+from pydantic.fields import FieldInfo
+
+from hardset.curate.settings import StageSettings
+from hardset.errors import HardsetError
+from hardset.rollout.settings import Endpoint, Prompting, Sampling, Storing
+from hardset.settings import Settings
+
+# Of a nested model only these are flags; the rest are reached by --set.
+_NESTED_FLAGS = ("model", "engine", "base_url", "api_key_env", "rollouts", "max_tokens")
+_SHARED: tuple[type[Settings], ...] = (Endpoint, Storing, Sampling, Prompting, StageSettings)
+
+
+def flags(model: type[Settings]) -> Iterator[tuple[str, FieldInfo]]:
+    """The dotted keys that have a flag of their own, the stage's own settings first."""
+    for key, field in sorted(model.model_fields.items(), key=lambda item: _place(item[0])):
+        if nested := model.table(key):
+            yield from ((f"{key}.{name}", nested.model_fields[name]) for name in _NESTED_FLAGS)
+        elif get_origin(field.annotation) is not dict:
+            yield key, field
+
+
+def parameter(key: str, field: FieldInfo) -> Parameter:
+    """Values stay text, and None when absent. The settings model converts and checks them."""
+    flag = "--" + key.replace(".", "-").replace("_", "-")
+    scope = key.rpartition(".")[0]
+    is_switch = field.annotation is bool
+    option = typer.Option(
+        (f"{flag}/--no-{flag[2:]}" if field.default else flag) if is_switch else flag,
+        help=" ".join(filter(None, (scope and f"For the {scope}.", field.description, _default(field)))),
+        metavar=None if is_switch else _metavar(field.annotation),
+        show_default=False,
+    )
+    kind = bool | None if is_switch else str | None
+    return Parameter(key.replace(".", "__"), Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option])
+
+
+def assignments(pairs: Sequence[str], table: Callable[[str], type[Settings] | None]) -> dict[str, Any]:
+    """--set's KEY=VALUE pairs. `table` gives the settings model that a dotted prefix stands for, if any."""
+    values: dict[str, Any] = {}
+    for pair in pairs:
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not equals or not key:
+            raise HardsetError("--set takes KEY=VALUE, with no space around the equals sign")
+        # A declared setting converts its own text, so that a revision such as 1.10 is not first made a number.
+        is_declared = table(key.rpartition(".")[0]) is not None
+        values[key] = text if is_declared and not text.startswith(("[", "{", '"', "'")) else _toml_or_text(text)
+    return values
+
+
+def default_text(field: FieldInfo) -> str | None:
+    """The default as a user would type it, unless the description says it better."""
+    if field.is_required() or field.default_factory or field.default is None or "Default:" in (field.description or ""):
+        return None
+    if isinstance(field.default, str) and "\n" in field.default:
+        return None
+    if isinstance(field.default, bool):
+        return str(field.default).lower()
+    return ",".join(map(str, field.default)) if isinstance(field.default, tuple) else str(field.default)
+
+
+def _toml_or_text(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text.lower() if text in ('True', 'False') else text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+
+
+def _place(key: str) -> int:
+    return next((place for place, model in enumerate(_SHARED) if key in model.model_fields), -1)
+
+
+def _default(field: FieldInfo) -> str | None:
+    text = default_text(field)
+    return f"Default: {text}." if text and field.annotation is not bool else None
+
+
+def _metavar(annotation: Any) -> str:
+    if get_origin(annotation) is tuple:
+        return "LIST"
+    for kind in (annotation, *get_args(annotation)):
+        if get_origin(kind) is Literal:
+            return "|".join(get_args(kind))
+        if kind in (int, float, Path):
+            return {int: "N", float: "X", Path: "DIR"}[kind]
+    return "TEXT"

@@ -1,0 +1,123 @@
+"""What a command prints when it ends: what was kept and dropped, and what to type next."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from hardset.cli.display import plain
+from hardset.rollout.settings import Endpoint
+
+if TYPE_CHECKING:
+    from hardset.data.manifest import Manifest
+
+_NEXT = {
+    "curate": "measure",
+    "augment": "measure",
+    "measure": "curriculum",
+    "curriculum": "prefix",
+    "prefix": "export",
+    "export": "train",
+    "train": "measure",
+}
+_CONNECTION = ("model", "revision", "engine", "base_url", "api_key_env")
+
+
+def show(results: Mapping[Path, "Manifest"]) -> None:
+    """`results` are the stages that ran, by folder, in order."""
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = 200
+    console.print(_table(results))
+    folder, last = list(results.items())[-1]
+    lines = [line for manifest in results.values() for line in _details(manifest)] + list(_whereabouts(results))
+    if command := next_command(folder, last):
+        lines += ["", "Next:", f"  {command}"]
+    for line in lines:
+        console.print(plain(line), soft_wrap=True)
+
+
+def next_command(folder: Path, manifest: "Manifest") -> str | None:
+    if not (stage := _NEXT.get(manifest.stage)):
+        return None
+    # The last stage to have used the policy shows how to reach it.
+    used = [step.settings for step in manifest.lineage() if step.stage != "augment" and step.settings.get("model")]
+    policy: dict[str, Any] = used[-1] if used else {"model": "MODEL"}
+    options = {"grader": manifest.settings["grader"]}
+    input, out = folder, folder.parent / stage
+    if manifest.stage == "train":  # see what it learnt
+        input, out = Path(manifest.input.name), folder.parent / "measure-trained"
+        options["model"] = folder / manifest.stats["checkpoint"]
+    elif stage == "train":
+        options["model"] = policy["model"]
+    elif stage in ("measure", "prefix"):
+        options |= {
+            key: policy[key]
+            for key in _CONNECTION
+            if policy.get(key) != Endpoint.model_fields[key].default and key in policy
+        }
+    words = ["hardset", stage, input, "--out", out]
+    for key, value in options.items():
+        words += [f"--{key.replace('_', '-')}", value] if value else []
+    if stage == "prefix" and not policy.get("send_seed", True):
+        words.append("--no-send-seed")
+    if stage == "prefix":
+        for key, value in policy.get("engine_options", {}).items():
+            words += ["--set", f"engine_options.{key}={value}"]
+    return shlex.join(map(str, words))
+
+
+def _table(results: Mapping[Path, "Manifest"]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.add_column("stage", no_wrap=True)
+    for name in ("rows in", "added", "kept", "dropped", "new samples", "reused", "new tokens"):
+        table.add_column(name, justify="right")
+    for manifest in results.values():
+        counts, bought = manifest.counts, manifest.tokens.bought
+        rows = (counts.input, counts.added, counts.kept, counts.rejected)
+        samples = (bought.samples, manifest.tokens.reused.samples, bought.completion)
+        sampled = [f"{number:,}" if manifest.models else "-" for number in samples]
+        table.add_row(manifest.stage, *(f"{number:,}" for number in rows), *sampled)
+    return table
+
+
+def _details(manifest: "Manifest") -> Iterator[str]:
+    stage, stats = manifest.stage, manifest.stats
+    tallies = {"dropped": manifest.counts.reasons} | {
+        name: stats.get(name) for name in ("rewrites", "prefixes", "verdicts", "rows")
+    }
+    if stage == "measure":
+        tallies["bands"] = stats.get("bands")
+    for name, tally in tallies.items():
+        if tally and any(tally.values()):
+            yield f"{stage}, {name}: " + ", ".join(f"{key} {count:,}" for key, count in tally.items() if count)
+    if "phases" in stats:
+        yield f"{stage}, problems in each phase: " + ", ".join(f"{count:,}" for count in stats["phases"].values())
+    for phase in stats.get("training", []):
+        reward = "none" if phase["reward"] is None else f"{phase['reward']:.2f}"
+        yield (
+            f"train, phase {phase['phase']}: rows {phase['rows']:,}, steps {phase['steps']:,}, mean reward {reward}, "
+            f"groups with a gradient {phase['live_groups']:.0%}"
+        )
+    if stats.get("steps_run") == 0:
+        yield "train: every phase was already done."
+    yield from (f"{stage}: {note}" for note in manifest.notes)
+
+
+def _whereabouts(results: Mapping[Path, "Manifest"]) -> Iterator[str]:
+    yield ""
+    if costs := [manifest.cost for manifest in results.values() if manifest.cost is not None]:
+        yield f"Cost:     ${sum(costs):,.4f}"
+    if rows := [folder for folder, manifest in results.items() if manifest.stage != "train"]:
+        yield f"Rows:     {rows[-1] / 'data'}"
+    for folder, manifest in results.items():
+        if manifest.stage == "export":
+            yield f"Card:     {folder / 'README.md'}"
+        if manifest.stage == "train":
+            yield f"Model:    {folder / manifest.stats['checkpoint']}"
+    for store in dict.fromkeys(manifest.store for manifest in results.values() if manifest.models):
+        yield f"Rollouts: {store}"

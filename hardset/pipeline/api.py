@@ -1,0 +1,67 @@
+"""The public functions. Each stage takes the settings of docs/settings.md by keyword, and returns its manifest."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike, fspath
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hardset.data.manifest import Manifest
+
+Location = str | PathLike[str]
+
+
+def curate(input: Location, out: Location, **settings: Any) -> "Manifest":
+    """Read problems, and drop exact duplicates and gold answers that cannot be graded."""
+    return stage("curate", input, out, settings)
+
+
+def augment(input: Location, out: Location, **settings: Any) -> "Manifest":
+    """Add harder rewrites with the same answer (MQR). `model` is the reformulator."""
+    return stage("augment", input, out, settings)
+
+
+def measure(input: Location, out: Location, **settings: Any) -> "Manifest":
+    """Find how often `model` solves each problem."""
+    return stage("measure", input, out, settings)
+
+
+def curriculum(input: Location, out: Location, **settings: Any) -> "Manifest":
+    """Mark DRIVE's nested hard-focus phases. With a `model`, rows that lack its pass rate are measured first."""
+    return stage("curriculum", input, out, settings)
+
+
+def prefix(input: Location, out: Location, **settings: Any) -> "Manifest":
+    """Add a guided copy of each problem that `model` never solves (POPE)."""
+    return stage("prefix", input, out, settings)
+
+
+def export(input: Location, out: Location, **settings: Any) -> "Manifest":
+    """Write the rows with their prompts, and a data card."""
+    return stage("export", input, out, settings)
+
+
+def train(input: Location, out: Location, **settings: Any) -> "Manifest":
+    """Train `model` phase by phase. The result is in `out/final`."""
+    return stage("train", input, out, settings)
+
+
+def grade(input: Location, out: Location, **settings: Any) -> "Manifest":
+    """Add `passed` and `verdict` to each row's response."""
+    return stage("grade", input, out, settings)
+
+
+def run(
+    recipe: Location, out: Location, *, overrides: Mapping[str, Any] | None = None, skip: Sequence[str] = ()
+) -> dict[str, "Manifest"]:
+    """Run a recipe's stages in order. `overrides` has dotted keys, such as {"measure.rollouts": 64}."""
+    from hardset.pipeline.recipe import Recipe
+    from hardset.pipeline.runner import run_recipe
+
+    return run_recipe(Recipe.load(fspath(recipe), overrides or {}, skip), Path(out).expanduser())
+
+
+def stage(name: str, input: Location, out: Location, settings: Mapping[str, Any]) -> "Manifest":
+    from hardset.pipeline.runner import run_alone
+
+    return run_alone(name, fspath(input), Path(out).expanduser(), settings)

@@ -1,0 +1,148 @@
+"""Running a stage, or a recipe's stages in turn.
+
+A stage is always worked out again from its input and the store. That buys nothing twice, and no output can go stale.
+"""
+
+import logging
+import os
+from collections.abc import Mapping
+from contextlib import closing
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import hardset
+from hardset.augment.settings import AugmentSettings
+from hardset.curate.card import data_card
+from hardset.curate.settings import StageSettings
+from hardset.curate.source import Source
+from hardset.data.folder import CARD, Output, claim, write_atomically
+from hardset.data.manifest import MANIFEST, Manifest, Tokens, Usage
+from hardset.data.schema import PROMPT
+from hardset.errors import HardsetError, require_extra
+from hardset.pipeline.recipe import Recipe
+from hardset.pipeline.stages import STAGES
+from hardset.rollout.engines.pool import Engines, require_engine
+from hardset.rollout.session import Session
+from hardset.rollout.settings import Endpoint, Model, Prompting, Sampling
+from hardset.train.settings import TrainSettings
+
+log = logging.getLogger("hardset")
+
+
+def run_alone(name: str, input: str, out: Path, values: Mapping[str, Any]) -> Manifest:
+    values = {key: value for key, value in values.items() if value is not None}
+    model = STAGES[name].settings
+    settings = model.parse(values)
+    before = Manifest.read(Path(input).expanduser())
+    if handed_down := model.pick(_handed_down(before, values)):
+        settings = model.parse(handed_down | values)
+    _check(name, settings, "")
+    used_before = Path(before.store) if before and before.store and Path(before.store).is_dir() else None
+    store = _store_from_environment() or used_before or out.resolve().parent / "hardset-store"
+    with closing(Engines()) as engines:
+        return _run_stage(name, input, out, settings, store, engines)
+
+
+def run_recipe(recipe: Recipe, out: Path) -> dict[str, Manifest]:
+    for name, settings in recipe.stages.items():
+        _check(name, settings, ", or leave the stage out with --skip train")
+    store = recipe.store or _store_from_environment() or out / "store"
+    manifests: dict[str, Manifest] = {}
+    input = recipe.input
+    with claim(out, "run", [CARD]), closing(Engines()) as engines:
+        for name, settings in recipe.stages.items():
+            manifests[name] = _run_stage(name, input, out / name, settings, store, engines)
+            if name != "train":
+                input = str(out / name)
+                write_atomically(out / CARD, data_card(manifests[name].lineage(), f"{name}/data"))
+    return manifests
+
+
+def _store_from_environment() -> Path | None:
+    return Path(folder) if (folder := os.environ.get("HARDSET_STORE")) else None
+
+
+def _handed_down(before: Manifest | None, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The prompt and sampling that the input was measured with, so that every stage puts a problem the same way.
+
+    Servers, keys and graders are never taken from a manifest: the folder may be someone else's.
+    """
+    if not before or not before.policy:
+        return {}
+    policy = before.policy
+    if policy.grader and policy.grader != values.get("grader"):
+        log.warning("the input was measured with --grader %s; pass that to keep one reward throughout", policy.grader)
+    names = {*Sampling.model_fields, *Prompting.model_fields, "rollouts"}
+    if values.get("model") == policy.model and (values.get("base_url") or values.get("engine") == "openai"):
+        names |= {"revision", "extra_body"}
+    return {key: value for key, value in policy.settings.items() if key in names and value is not None}
+
+
+def _check(name: str, settings: StageSettings, without_training: str) -> None:
+    """Fail before any work on what would stop this stage."""
+    if isinstance(settings, Model) and not settings.model and name != "curriculum":
+        raise HardsetError(f"{name} needs a model; pass --model, or set policy.model in a recipe")
+    for endpoint in (settings, settings.checker) if isinstance(settings, AugmentSettings) else (settings,):
+        if isinstance(endpoint, Endpoint) and endpoint.model:
+            require_engine(endpoint)
+    if isinstance(settings, TrainSettings):
+        require_extra("train", "training", without_training)
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        try:
+            import_module(STAGES[name].module).check(settings)
+        except HardsetError as error:
+            raise HardsetError(f"train: {error}{without_training}") from error
+
+
+def _run_stage(name: str, input: str, out: Path, settings: StageSettings, store: Path, engines: Engines) -> Manifest:
+    source = Source(input, settings, need_question=name != "grade")
+    if any(
+        file.resolve().is_relative_to(out.resolve() / part) for file in source.files for part in ("data", "rejected")
+    ):
+        raise HardsetError(f"--out {out} would overwrite the input; choose another folder")
+    store = (getattr(settings, "store", None) or store).expanduser().resolve()
+    writes = {"export": [CARD], "train": ["final", *(path.name for path in out.glob("phase-*"))]}.get(name, [])
+    with (
+        claim(out, name, ["data", "rejected", MANIFEST, *writes]),
+        closing(
+            Output(out, source.extra, [PROMPT] if name == "export" else [], int(settings.shard_mb * 1e6))
+        ) as output,
+        closing(Session(store, engines, settings.grader)) as session,
+    ):
+        getattr(import_module(STAGES[name].module), name)(source, output, session, settings)
+        manifest = _manifest(name, settings, source, output, session)
+        if name == "export":
+            write_atomically(out / CARD, data_card(manifest.lineage(), "data"))
+        output.commit(manifest)
+    if not manifest.counts.kept:
+        reason, count = next(iter(manifest.counts.reasons.items()))
+        raise HardsetError(f"{name} kept no rows; {count:,} were rejected as {reason}: {output.examples[reason]}")
+    return manifest
+
+
+def _manifest(name: str, settings: StageSettings, source: Source, output: Output, session: Session) -> Manifest:
+    counts, shards = output.finish(source.count)
+    if failed := counts.reasons.get("request_failed"):
+        output.notes.append(f"Rows dropped because their requests kept failing: {failed:,}. Run again to retry them.")
+    models, before = session.usage(), source.manifest
+    costs = [model.cost for model in models if model.cost is not None]
+    return Manifest(
+        hardset_version=hardset.__version__,
+        stage=name,
+        settings=settings.model_dump(mode="json"),
+        input=source.input,
+        counts=counts,
+        tokens=Usage(
+            bought=sum((model.bought for model in models), Tokens()),
+            reused=sum((model.reused for model in models), Tokens()),
+        ),
+        cost=sum(costs) if costs else None,
+        models=models,
+        policy=session.policy or (before.policy if before else None),
+        store=str(session.store_folder) if session.store_folder.is_dir() else None,
+        stats=output.stats,
+        notes=output.notes,
+        shards=shards,
+        history=before.lineage() if before else [],
+    )

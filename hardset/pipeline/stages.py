@@ -1,0 +1,29 @@
+"""The stages there are. Light to import: a stage's code is loaded only when it runs."""
+
+from typing import NamedTuple
+
+from hardset.augment.settings import AugmentSettings, PrefixSettings
+from hardset.curate.settings import CurateSettings, ExportSettings, GradeSettings, StageSettings
+from hardset.difficulty.settings import CurriculumSettings, MeasureSettings
+from hardset.train.settings import TrainSettings
+
+
+class Stage(NamedTuple):
+    settings: type[StageSettings]
+    module: str
+    """Holds a function named after the stage, taking (source, out, session, settings)."""
+    summary: str
+
+
+STAGES = {
+    "curate": Stage(CurateSettings, "hardset.curate.clean", "Read problems; drop duplicates and ungradable answers."),
+    "augment": Stage(AugmentSettings, "hardset.augment.rewrite", "Add harder rewrites that keep the answer (MQR)."),
+    "measure": Stage(MeasureSettings, "hardset.difficulty.measure", "Find each problem's pass rate and band."),
+    "curriculum": Stage(CurriculumSettings, "hardset.difficulty.curriculum", "Mark nested hard-focus phases (DRIVE)."),
+    "prefix": Stage(PrefixSettings, "hardset.augment.prefix", "Add guided copies of unsolved problems (POPE)."),
+    "export": Stage(ExportSettings, "hardset.curate.export", "Write shards with prompts, and a data card."),
+    "train": Stage(TrainSettings, "hardset.train.phases", "Train with GRPO or DGPO, phase by phase."),
+    "grade": Stage(GradeSettings, "hardset.curate.grade", "Add a verdict to each row's response."),
+}
+PIPELINE = tuple(name for name in STAGES if name != "grade")
+"""The stages that a recipe can have, in the order in which they run."""
