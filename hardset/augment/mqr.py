@@ -27,7 +27,7 @@ THEMES = (
     "weather forecasting",
 )
 _LABEL = re.compile(
-    r"\A(?:(?:sure|certainly)\W+)?(?:here(?:'s| is)[^\n:]*:"
+    r"\A(?:(?:sure|certainly)\W+)?(?:here(?:'s| is)[^\n:.]*(?:problem|question|version):"
     r"|[#* ]*(?:rewritten |new |harder )?(?:problem|question)\**:\**)\s*",
     re.IGNORECASE,
 )

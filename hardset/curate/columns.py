@@ -7,7 +7,8 @@ import pyarrow as pa
 
 MIXED = pa.large_string()
 """Stands for values that share no Arrow type. They are kept as text: strings as they are, the rest as JSON."""
-_SMALL_INT = pa.int32()  # stands for integers that a float holds exactly, and so may share a column with floats
+_SMALL_INT = pa.decimal256(16, 0)
+"""Stands for integers that a float holds exactly, and that may therefore share a column with floats."""
 _MAX_KEYS = 64
 _MAX_DEPTH = 16
 
@@ -39,8 +40,10 @@ def merge(one: pa.DataType, other: pa.DataType) -> pa.DataType:
         return one
     if pa.types.is_null(one):
         return other
-    if _SMALL_INT in (one, other) and (wider := other if one == _SMALL_INT else one) in (pa.int64(), pa.float64()):
-        return wider
+    if all(kind == _SMALL_INT or pa.types.is_signed_integer(kind) for kind in (one, other)):
+        return pa.int64()
+    if all(kind == _SMALL_INT or pa.types.is_floating(kind) for kind in (one, other)):
+        return pa.float64()
     if pa.types.is_list(one) and pa.types.is_list(other):
         return _list(merge(one.value_type, other.value_type))
     if pa.types.is_struct(one) and pa.types.is_struct(other):

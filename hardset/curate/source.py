@@ -58,9 +58,10 @@ class Source:
             fingerprint=digest([[table.fingerprint, table.rows] for table in tables])[:32],
             columns={} if layout.native else layout.columns,
         )
-        if self.input.columns:
+        firsts = {str(layout.columns): (table, layout) for table, layout in reversed(self._parts) if not layout.native}
+        for table, layout in reversed(firsts.values()):
             taken = ", ".join(f"{part} from '{column}'" for part, column in layout.columns.items())
-            log.info("reading %s rows of %s: %s", f"{self.count:,}", name, taken)
+            log.info("%s: %s", table.name, taken)
 
     def __iter__(self) -> Iterator[Row]:
         for table, layout in self._parts:

@@ -14,6 +14,8 @@ from hardset.data.problem import Problem
 from hardset.data.schema import SCHEMA, displaced
 
 _GROUP_BYTES = 8 << 20
+_FOOTER_BYTES = 250  # a generous figure, for each column of each row group
+_FILTERED_ON = ["id", "aspect", "pass_rate", "band", "phase"]  # statistics of long texts would swell the footer
 
 
 class ShardWriter:
@@ -31,7 +33,7 @@ class ShardWriter:
         self._group: list[dict[str, Any]] = []
         self._group_bytes = 0
         self._writer: pq.ParquetWriter | None = None
-        self._shard_rows = 0
+        self._shard_rows = self._shard_groups = 0
         self._shards: list[Shard] = []
         self.rows = 0
         folder.mkdir(parents=True)
@@ -60,12 +62,16 @@ class ShardWriter:
 
     def _write_group(self) -> None:
         table = pa.Table.from_pylist(self._group, schema=self._schema)
-        if self._writer is not None and self._partial.stat().st_size + table.nbytes > self._max_bytes:
+        footer = (self._shard_groups + 3) * _FOOTER_BYTES * len(self._schema)
+        if self._writer is not None and self._partial.stat().st_size + table.nbytes + footer > self._max_bytes:
             self._finish_shard()
         if self._writer is None:
-            self._writer = pq.ParquetWriter(self._partial, self._schema, compression="zstd")
+            self._writer = pq.ParquetWriter(
+                self._partial, self._schema, compression="zstd", write_statistics=_FILTERED_ON
+            )
         self._writer.write_table(table)
         self._shard_rows += len(self._group)
+        self._shard_groups += 1
         self._group, self._group_bytes = [], 0
 
     def _finish_shard(self) -> None:
@@ -76,7 +82,7 @@ class ShardWriter:
         path = self._partial.rename(self._folder / f"part-{len(self._shards):05d}.parquet")
         name = f"{self._folder.name}/{path.name}"
         self._shards.append(Shard(path=name, rows=self._shard_rows, sha256=file_digest(path)))
-        self._writer, self._shard_rows = None, 0
+        self._writer, self._shard_rows, self._shard_groups = None, 0, 0
 
 
 def _size(value: Any) -> int:

@@ -6,7 +6,7 @@ A reward of NaN marks a completion that could not be scored. It gets advantage 0
 import torch
 from torch import Tensor
 
-__all__ = ["dgpo", "grpo", "krpo", "valid_groups"]
+__all__ = ["dgpo", "grpo", "krpo"]
 
 
 def valid_groups(rewards: Tensor) -> Tensor:

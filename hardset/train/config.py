@@ -34,6 +34,7 @@ def config_values(settings: TrainSettings, phase: int) -> dict[str, Any]:
         "per_device_train_batch_size": batch_size,
         "gradient_accumulation_steps": completions // batch_size,
         "lr_scheduler_type": "constant",
+        "shuffle_dataset": False,  # the rows come shuffled
     } | settings.trl
 
 

@@ -54,12 +54,13 @@ def train_phase(
 ) -> PhaseRecord:
     workspace = checkpoints.workspace(fingerprint)
     config = grpo_config(settings, phase, workspace, start.commit)
+    rollouts = _rollouts(config)
     resume = checkpoints.latest(fingerprint)
     trainer: HardsetTrainer = HardsetTrainer(
         model=start.name,
         args=config,
         reward_funcs=accuracy_reward(grader, lambda: trainer.eos_token_ids),
-        train_dataset=phase_rows(dataset, phase, config.generation_batch_size // config.num_generations),
+        train_dataset=phase_rows(dataset, phase, rollouts // config.num_generations, settings.seed),
         algorithm=settings.algorithm,
     )
     trainer.remove_callback(PrinterCallback)
@@ -79,7 +80,7 @@ def train_phase(
         phase=phase,
         rows=rows,
         steps=config.max_steps,
-        rollouts=-(-config.max_steps // _steps_per_batch(config)) * config.generation_batch_size,
+        rollouts=rollouts,
         reward=fmean(rewards) if rewards else None,
         live_groups=fmean(step["live_groups"] for step in history) if history else 0,
         log=history,
@@ -88,8 +89,10 @@ def train_phase(
     return record
 
 
-def _steps_per_batch(config: Any) -> int:
-    return max(int(config.steps_per_generation * config.num_iterations // config.gradient_accumulation_steps), 1)
+def _rollouts(config: Any) -> int:
+    """How many completions the phase generates."""
+    passes = config.max_steps * config.gradient_accumulation_steps
+    return int(math.ceil(passes / (config.steps_per_generation * config.num_iterations)) * config.generation_batch_size)
 
 
 def free_memory() -> None:

@@ -95,10 +95,10 @@ def _admit(
     for problem, fault in counted("train (reading)", source, source.count):
         prompt = messages_for(problem, settings)
         if not (fault := fault or unusable(problem, grader)):
-            try:
-                tokenize(tokenizer, prompt, settings, context)
-            except RowError as error:
-                fault = error
+            length = len(tokenize(tokenizer, prompt, settings, None))
+            if context and length + settings.max_tokens > context:
+                sizes = f"{length} prompt tokens and max_tokens={settings.max_tokens}"
+                fault = RowError("prompt_too_long", f"{sizes} do not fit the context of {context}")
         out.put(problem, fault)
         if not fault:
             phases.add(problem, prompt, grader)

@@ -1,9 +1,10 @@
 """The rows that the trainer sees, and their reward."""
 
 import pickle
+import random
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -29,10 +30,16 @@ def write_dataset(path: Path, rows: Iterable[tuple[Problem, Messages]]) -> Datas
     return Dataset.from_file(str(path))
 
 
-def phase_rows(dataset: Dataset, phase: int, batch: int) -> Dataset:
-    """The phase's rows. TRL drops an incomplete batch, so a phase with fewer rows than one is repeated to fill it."""
+def phase_rows(dataset: Dataset, phase: int, prompts: int, seed: int) -> Dataset:
+    """Every prompt that the phase will train on, in order: its rows, shuffled afresh as often as it takes.
+
+    TRL's own sampler drops an incomplete batch, so a small phase would train on nothing, and it starts its shuffling
+    over when it resumes.
+    """
     members = [index for index, last in enumerate(dataset.data["phase"].to_pylist()) if last >= phase]
-    return dataset.select(members * -(-batch // len(members)), keep_in_memory=True)
+    shuffler = random.Random(f"{seed}/{phase}")
+    passes = (index for _ in count() for index in shuffler.sample(members, len(members)))
+    return dataset.select(list(islice(passes, prompts)), keep_in_memory=True)
 
 
 def accuracy_reward(grader: Grader, stop_tokens: Callable[[], Collection[int]]) -> Callable[..., list[float | None]]:

@@ -27,6 +27,8 @@ class Job:
     n: int
     future: Future[list[Completion]] = field(default_factory=Future)
     prompt: list[int] = field(default_factory=list)
+    max_tokens: int = 0
+    """The setting, or what the prompt leaves of the context if that is less."""
     _samples: dict[int, Completion] = field(default_factory=dict)
 
     def finish(self, index: int, text: str, truncated: bool, tokens: int) -> None:
@@ -54,16 +56,15 @@ class Backend(Protocol):
 
 
 def tokenize(tokenizer: Any, messages: Messages, sampling: Sampling, context: int | None) -> list[int]:
-    """The prompt's tokens. Like a vLLM server, it refuses a prompt that leaves no room for `max_tokens`."""
+    """The prompt's tokens. It refuses what a vLLM server refuses."""
     if not tokenizer.chat_template:
         raise HardsetError("the model has no chat template; save its tokenizer with one")
-    if context and sampling.max_tokens >= context:
+    if context and sampling.max_tokens > context:
         raise HardsetError(f"max_tokens is {sampling.max_tokens}, but the model's whole context is {context}; lower it")
     options = {"add_generation_prompt": True, **sampling.chat_template_kwargs}
     prompt = list(tokenizer.apply_chat_template(messages, tokenize=True, return_dict=False, **options))
-    if context and len(prompt) + sampling.max_tokens > context:
-        sizes = f"{len(prompt)} prompt tokens and max_tokens={sampling.max_tokens}"
-        raise RowError("prompt_too_long", f"{sizes} do not fit the context of {context}")
+    if context and len(prompt) >= context:
+        raise RowError("prompt_too_long", f"its {len(prompt)} tokens leave no room in the context of {context}")
     return prompt
 
 
@@ -128,6 +129,8 @@ class LocalEngine:
                 except RowError as error:
                     _fail(job.future, error)
                 else:
+                    room = backend.context - len(job.prompt) if backend.context else job.sampling.max_tokens
+                    job.max_tokens = min(job.sampling.max_tokens, room)
                     backend.add(job)
             if backend.busy:
                 backend.step()

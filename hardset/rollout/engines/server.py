@@ -134,7 +134,7 @@ class ServerEngine:
             case "model":
                 raise HardsetError(f"{self._url} has no model '{settings.model}' ({await self._offer()}): {said}")
             case "too_long":
-                raise RowError("prompt_too_long", f"the prompt and max_tokens do not fit the context: {said}")
+                raise RowError("prompt_too_long", f"the prompt does not fit the context: {said}")
             case "filtered":
                 raise RowError("request_failed", f"the server's content filter refused the prompt: {said}")
             case "busy":

@@ -165,7 +165,7 @@ class TransformersBackend:
 
     def _has_ended(self, row: _Row) -> bool:
         stopped = row.tokens[-1] in self._stops
-        if stopped or len(row.tokens) == row.job.sampling.max_tokens:
+        if stopped or len(row.tokens) == row.job.max_tokens:
             text = self.tokenizer.decode(row.tokens[:-1] if stopped else row.tokens, skip_special_tokens=True)
             row.job.finish(row.index, text, not stopped, len(row.tokens))
             return True

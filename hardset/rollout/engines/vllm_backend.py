@@ -35,9 +35,8 @@ class VllmBackend:
     def add(self, job: Job) -> None:
         from vllm.sampling_params import RequestOutputKind, SamplingParams
 
-        shared = job.sampling.model_dump(
-            include={"max_tokens", "temperature", "top_p", "top_k", "min_p", "repetition_penalty"}
-        )
+        shared = job.sampling.model_dump(include={"temperature", "top_p", "top_k", "min_p", "repetition_penalty"})
+        shared["max_tokens"] = job.max_tokens
         for index in range(job.n):
             seed = None if job.seed is None else job.seed + index
             params = SamplingParams(**shared, seed=seed, output_kind=RequestOutputKind.FINAL_ONLY)

@@ -1,0 +1,74 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hardset.augment.cuts import fallback, prefixes
+from hardset.pipeline import curriculum, prefix
+from tests.support.files import kept, rejected, sums, write_jsonl
+from tests.support.server import error, prompt_of, saying
+
+TAIL = " And so, with all of that said and done, and nothing more to be added to it, we have finished."
+
+
+@pytest.mark.parametrize(
+    ("question", "solution", "answer", "expected"),
+    [
+        ("Q", "Take 2. Add 3.5 more.\nThat is 9." + TAIL, "9", ["Take 2.", "Take 2. Add 3.5 more."]),
+        ("Q", "Mr. Li has $2. He gets $3. So 5." + TAIL, "5", ["Mr. Li has $2.", "Mr. Li has $2. He gets $3."]),
+        ("Q", "See\n\\[a.\nB\\]\nSo 5." + TAIL, "5", ["See", "See\n\\[a.\nB\\]"]),
+        ("Q", "See $a. B$ here. So 5." + TAIL, "5", ["See $a. B$ here."]),
+        ("Q", "We get 1,200. Check it. Yes." + TAIL, "1200", []),
+        ("Has 5", "Has 5 now. Half of 10 = 5. Yes." + TAIL, "5", ["Has 5 now."]),
+        ("Q", "Factor. We see \\frac {1}{2}. Yes." + TAIL, "\\frac{1}{2}", ["Factor."]),
+    ],
+)
+def test_cuts_fall_between_steps_and_before_the_answer(question, solution, answer, expected):
+    assert prefixes(question, solution, answer, 8) == expected
+
+
+@given(st.lists(st.sampled_from(["Add 1.", "So $x.\nY$ holds.", "We get 77.", "Then\n"]), min_size=1, max_size=40))
+def test_prefixes_are_few_ordered_short_and_never_leak(steps):
+    solution = " ".join(steps)
+    found = prefixes("Q", solution, "77", 4)
+    assert len(found) <= 4
+    assert found == sorted(set(found), key=len)
+    for text in found:
+        assert solution.startswith(text)
+        assert len(text) <= 0.75 * len(solution)
+        assert "77" not in text
+        assert text.count("$") % 2 == 0
+    if found:
+        chosen = fallback(found, solution, "seed")
+        assert 4 * len(chosen) < len(solution) or chosen == found[0]
+
+
+@pytest.fixture
+def unsolved(tmp_path):
+    return write_jsonl(tmp_path / "in.jsonl", sums(2, start=3))  # the second is never solved
+
+
+def test_the_shortest_prefix_that_helps_is_measured_on_fresh_samples(unsolved, toy, server, tmp_path):
+    curriculum(unsolved, tmp_path / "c", **toy, keep=1)
+    prefix(tmp_path / "c", tmp_path / "out", **toy)
+    solved, parent, guided = kept(tmp_path / "out")
+    assert solved["prefix"] is parent["prefix"] is None
+    assert (guided["prefix"], guided["prefix_origin"]) == ("Start from 5.\nNow add a hundred to it.", "search")
+    assert (guided["parent_id"], guided["question"], guided["phase"]) == (parent["id"], parent["question"], 1)
+    assert (parent["pass_rate"], guided["rollouts"], guided["successes"] > 0) == (0, 8, True)
+    assert len({seed for prompt, seed in server.sold if "Now add" in prompt}) == 16
+    assert prefix(tmp_path / "out", tmp_path / "again", **toy).counts.added == 0
+
+
+@pytest.mark.parametrize("fault", [lambda request: saying(request, "0"), lambda request: error(400, "too many tokens")])
+def test_when_no_prefix_helps_or_fits_the_fallback_is_marked(unsolved, toy, server, tmp_path, fault):
+    server.script = lambda request: fault(request) if "Now add" in prompt_of(request) else None
+    prefix(unsolved, tmp_path / "out", **toy)
+    guided = kept(tmp_path / "out")[-1]
+    assert (guided["prefix"], guided["prefix_origin"], guided["pass_rate"]) == ("Start from 5.", "fallback", 0)
+
+
+def test_a_solution_that_misses_the_gold_guides_nothing(toy, tmp_path):
+    (row,) = sums(1, start=4)
+    manifest = prefix(write_jsonl(tmp_path / "in.jsonl", [row | {"answer": "-1"}]), tmp_path / "out", **toy)
+    assert (manifest.counts.added, rejected(tmp_path / "out")) == (0, [])
+    assert "no reference solution reaches" in manifest.notes[0]

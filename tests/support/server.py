@@ -1,0 +1,125 @@
+"""A scripted OpenAI-compatible server on loopback.
+
+Its model answers "What is A + B?" rightly with probability (A mod 5) / 4, decided by the prompt and the seed. Like
+vLLM, it seeds the i-th choice `seed + i`.
+"""
+
+import json
+import random
+import re
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+DROP = object()
+"""A script returns this to close the connection without a reply."""
+
+
+@dataclass
+class Reply:
+    status: int
+    body: object
+    headers: dict = field(default_factory=dict)
+
+
+def error(status, message, headers=None, **more):
+    return Reply(status, {"error": {"message": message, **more}}, headers or {})
+
+
+def reply(*messages, finish="stop"):
+    choices = [{"index": i, "message": message, "finish_reason": finish} for i, message in enumerate(messages)]
+    return Reply(200, {"choices": choices, "usage": {"prompt_tokens": 10, "completion_tokens": 5 * len(messages)}})
+
+
+def saying(request, text, finish="stop"):
+    return reply(*[{"content": text}] * request.get("n", 1), finish=finish)
+
+
+def prompt_of(request):
+    return request["messages"][-1]["content"]
+
+
+def model_text(prompt, seed):
+    found = re.search(r"What is (\d+) \+ (\d+)\?", prompt)
+    if not found:
+        return "Yes."
+    a, b = int(found[1]), int(found[2])
+    if prompt.startswith("Rewrite"):
+        kind = "story" if "story" in prompt else "term" if "abstract term" in prompt else "sum"
+        return f"Here is a {kind} to think about. {found[0]}"
+    rng = random.Random(f"{prompt}/{seed}" if seed is not None else None)
+    chance = 0.9 if "Now add" in prompt else (a % 5) / 4
+    return f"The sum is \\boxed{{{a + b if rng.random() < chance else a + b + rng.randint(1, 1000)}}}."
+
+
+class Server(ThreadingHTTPServer):
+    """`script(request)` may return a Reply, DROP, or None for the model's own reply."""
+
+    daemon_threads = True
+    request_queue_size = 512
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.script = lambda request: None
+        self.requests = []
+        self.keys = set()
+        self.sold = []  # (prompt, seed) of each sample that the model produced
+        self.in_flight = self.most_in_flight = 0
+        self.lock = threading.Lock()
+        self.stopped = False
+        threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
+
+    def stop(self):
+        if not self.stopped:
+            self.stopped = True
+            self.shutdown()
+            self.server_close()
+
+    def answer(self, request, n=None):
+        prompt, seed = prompt_of(request), request.get("seed")
+        seeds = [None if seed is None else seed + i for i in range(n or request.get("n", 1))]
+        self.sold.extend((prompt, seed) for seed in seeds)
+        return reply(*({"content": model_text(prompt, seed)} for seed in seeds))
+
+    def handle_error(self, request, client_address):
+        """Clients here are killed on purpose."""
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        self.send(Reply(200, {"object": "list", "data": [{"id": "toy", "object": "model"}]}))
+
+    def do_POST(self):
+        server = self.server
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        with server.lock:
+            server.requests.append(request)
+            server.keys.add(self.headers["Authorization"])
+            server.in_flight += 1
+            server.most_in_flight = max(server.most_in_flight, server.in_flight)
+        try:
+            result = DROP if server.stopped else server.script(request) or server.answer(request)
+        finally:
+            with server.lock:
+                server.in_flight -= 1
+        if result is DROP:
+            self.close_connection = True
+        else:
+            self.send(result)
+
+    def send(self, result):
+        body = result.body.encode() if isinstance(result.body, str) else json.dumps(result.body).encode()
+        self.send_response(result.status)
+        for name, value in {"Content-Type": "application/json", "Content-Length": len(body), **result.headers}.items():
+            self.send_header(name, str(value))
+        with suppress(OSError):
+            self.end_headers()
+            self.wfile.write(body)
+
+    def log_message(self, *args):
+        pass

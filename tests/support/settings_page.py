@@ -1,0 +1,56 @@
+"""Writes docs/settings.md from the settings models: python -m tests.support.settings_page"""
+
+from hardset.augment.settings import CheckerSettings
+from hardset.cli.options import default_text
+from hardset.curate.settings import StageSettings
+from hardset.pipeline.stages import STAGES
+from hardset.rollout.settings import Endpoint, Prompting, Sampling, Storing
+from tests.support.files import ROOT
+
+PAGE = ROOT / "docs" / "settings.md"
+HEAD = """# Settings
+
+A setting has one name everywhere: `max_tokens` in a recipe and in Python, `--max-tokens` on the command line.
+A list may be written `a,b,c`. Tables (`{}`) are set with `--set table.key=value`.
+This page is written from the code by `python -m tests.support.settings_page`.
+"""
+GROUPS = {
+    "Input and output": [StageSettings],
+    "Model": [Endpoint, Storing],
+    "Sampling": [Sampling],
+    "Prompt": [Prompting],
+}
+
+
+def table(fields):
+    lines = ["| Setting | Default | Meaning |", "|---|---|---|"]
+    for name, field in fields.items():
+        default = "{}" if field.default_factory else default_text(field)
+        lines.append(f"| `{name}` | {f'`{default}`' if default else ''} | {' '.join(field.description.split())} |")
+    return "\n".join(lines) + "\n"
+
+
+def page():
+    groups = {
+        title: {k: v for model in models for k, v in model.model_fields.items()} for title, models in GROUPS.items()
+    }
+    shared = {name for fields in groups.values() for name in fields}
+    parts = [HEAD, *(f"## {title}\n\n{table(fields)}" for title, fields in groups.items())]
+    for name, model in [
+        *((name, stage.settings) for name, stage in STAGES.items()),
+        ("augment.checker", CheckerSettings),
+    ]:
+        takes = []
+        for title, fields in groups.items():
+            present = [key for key in fields if key in model.model_fields]
+            if len(present) > len(fields) / 2:
+                takes.append(f'"{title}"')
+            else:
+                takes += [f"`{key}`" for key in present]
+        own = {key: field for key, field in model.model_fields.items() if key not in shared}
+        parts.append(f"## {name}\n\nTakes {', '.join(takes)}" + (f", and:\n\n{table(own)}" if own else ".\n"))
+    return "\n".join(parts)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())

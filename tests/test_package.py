@@ -1,0 +1,65 @@
+"""The package as users get it."""
+
+import ast
+import os
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.support.files import ROOT, kept
+
+LAYERS = ["data", "verify", "rollout", "curate", "difficulty", "augment", "train", "pipeline", "cli"]
+
+# Runs the command as if no extra were installed.
+WITHOUT_EXTRAS = """
+import sys
+sys.modules.update(dict.fromkeys(["torch", "transformers", "trl", "vllm", "peft", "accelerate", "ray"]))
+import hardset
+assert "site" in hardset.__file__
+from hardset.cli.app import main
+main()
+"""
+
+
+def test_a_folder_imports_only_from_those_above_it():
+    imports = [
+        (path.relative_to(ROOT).parts[1], node.module.split(".")[1])
+        for path in (ROOT / "hardset").glob("*/**/*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("hardset.")
+    ]
+    assert len(imports) > 100
+    assert [(own, used) for own, used in imports if used in LAYERS[LAYERS.index(own) + 1 :]] == []
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT]
+    subprocess.run(build, check=True, capture_output=True)
+    zipfile.ZipFile(next(folder.glob("*.whl"))).extractall(folder / "site")
+
+    def hardset(*arguments):
+        environment = os.environ | {"PYTHONPATH": str(folder / "site")}
+        command = [sys.executable, "-c", WITHOUT_EXTRAS, *arguments]
+        return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+
+    return hardset
+
+
+def test_the_wheel_runs_its_recipe_through_a_server_without_extras(installed, server, tmp_path):
+    result = installed("run", "quickstart", "--out", tmp_path, "--base-url", server.url, "--skip", "train")
+    assert result.returncode == 0, result.stderr
+    assert len(kept(tmp_path / "export")) > 12
+    assert (tmp_path / "README.md").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "extra"), [("measure", "local"), ("measure --engine vllm", "vllm"), ("train", "train")]
+)
+def test_a_command_names_the_extra_that_it_needs(installed, problems, tmp_path, command, extra):
+    result = installed(*command.split(), problems, "--out", tmp_path / "out", "--model", "owner/name")
+    (line,) = result.stderr.splitlines()
+    assert f"pip install 'hardset[{extra}]'" in line
