@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 
 from hardset.errors import HardsetError
 
-_SECRET = re.compile(r"(hf|hub|access|auth)_token$|^token$|api_?key$|password|secret|authorization", re.IGNORECASE)
+_SECRET = re.compile(r"((hf|hub|access|auth)[-_]|^)token$|api[-_]?key$|password|secret|authorization", re.IGNORECASE)
 
 
 def _as_list(value: Any) -> Any:
@@ -18,19 +18,22 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, int | float) else value
 
 
-def _without_secrets(table: dict[str, Any]) -> dict[str, Any]:
-    for key, value in table.items():
-        if _SECRET.search(key):
+def _fit_to_record(value: Any) -> Any:
+    for key in value if isinstance(value, dict) else ():
+        if _SECRET.search(str(key)):
             raise ValueError(f"'{key}' would be written to the manifest; give keys through the environment")
-        if isinstance(value, dict):
-            _without_secrets(value)
-    return table
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            _fit_to_record(item)
+    elif not isinstance(value, str | int | float | None):
+        raise ValueError(f"holds a {type(value).__name__}, which JSON cannot; write it as text in quotes")
+    return value
 
 
 Commas = BeforeValidator(_as_list)
 """Lets a list be written as `a,b,c`, or as its only item."""
 
-Options = Annotated[dict[str, Any], AfterValidator(_without_secrets)]
+Options = Annotated[dict[str, Any], AfterValidator(_fit_to_record)]
 """A table that is handed to another library as it is."""
 
 

@@ -22,6 +22,13 @@ def test_every_column_and_reason_is_described():
     assert [name for name in (*COLUMNS, *reasons) if f"`{name}`" not in page] == []
 
 
+@pytest.mark.parametrize("name", ["grading.md", "code.md"])
+def test_the_grading_examples_run(name):
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / name).read_text(), re.DOTALL)
+    assert "assert" in example
+    exec(example, {})
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_recipes_load(page, tmp_path):
     text = page.read_text()

@@ -3,8 +3,9 @@
 import random
 import re
 
-from hardset.augment.quantities import digit_positions, plain_value, quantities
-from hardset.verify.extract import formula_spans
+from hardset.verify.code.extract import find_program
+from hardset.verify.math.extract import formula_spans
+from hardset.verify.math.quantities import digit_positions, plain_value, quantities
 
 _STEP_END = re.compile(r"(?<=\S)[ \t]*\n|(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr)\.)(?<!Mrs\.) +(?=[A-Z$\\])")
 _BLOCK = re.compile(
@@ -23,9 +24,28 @@ def prefixes(question: str, solution: str, answer: str, most: int) -> list[str]:
     limit = min(0.75 * len(solution), _answer_position(question, solution, answer))
     ends = [step.start() for step in _STEP_END.finditer(solution)]
     ends = [end for end in ends if end <= limit and not any(start < end < stop for start, stop in formulas)]
-    if len(ends) > most:
-        ends = [ends[len(ends) * step // most - 1] for step in range(1, most + 1)]
-    return [solution[:end] for end in ends]
+    return [solution[:end] for end in _spaced(ends, most)]
+
+
+def code_prefixes(solution: str, starter_code: str, most: int) -> list[str]:
+    """The same for a reference program or an editorial, cut at the ends of lines. A program is put in a code block."""
+    if is_editorial(solution):
+        return prefixes("", solution, "", most)
+    given = len(starter_code.strip()) if solution.startswith(starter_code.strip()) else 0  # the prompt shows it already
+    program = None if "```" in solution else find_program(solution, None, None, reads_input=True)
+    opening = f"```{program.language}\n" if program else ""
+    lines = (line for line in re.finditer(r"(?m)^.*\S", solution) if not line[0].lstrip().startswith("```"))
+    ends = [line.end() for line in lines if given < line.end() <= given + 0.75 * (len(solution) - given)]
+    return [opening + solution[:end] for end in _spaced(ends, most)]
+
+
+def is_editorial(solution: str) -> bool:
+    """Whether it explains in prose alone."""
+    return find_program(solution, None, None, reads_input=True) is None
+
+
+def _spaced(ends: list[int], most: int) -> list[int]:
+    return ends if len(ends) <= most else [ends[len(ends) * step // most - 1] for step in range(1, most + 1)]
 
 
 def fallback(candidates: list[str], solution: str, seed: str) -> str:
@@ -36,6 +56,8 @@ def fallback(candidates: list[str], solution: str, seed: str) -> str:
 
 def _answer_position(question: str, solution: str, answer: str) -> int:
     """Where the solution first gives the answer away. "The shortest prefix that succeeds" would select for a leak."""
+    if not answer:
+        return len(solution)
     value = plain_value(answer)
     if value is None:
         spaced = r"\s*".join(map(re.escape, "".join(answer.strip("$").split())))

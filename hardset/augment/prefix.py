@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from hardset.augment.cuts import fallback, prefixes
+from hardset.augment.cuts import code_prefixes, fallback, is_editorial, prefixes
 from hardset.augment.settings import PrefixSettings
 from hardset.curate.source import Row, Source
 from hardset.data.folder import Output
@@ -13,10 +13,10 @@ from hardset.errors import RowError
 from hardset.rollout.scheduler import schedule
 from hardset.rollout.session import Session
 from hardset.rollout.solver import Solver
-from hardset.verify.grader import has_verified_solution
+from hardset.verify.grader import Grader, has_verified_solution
 
 _WITHOUT_GUIDE = {
-    "no_solution": "no reference solution reaches their gold answer",
+    "no_solution": "no reference solution reaches their gold answer or passes their tests",
     "no_cut": "their solution has no step that ends before the answer",
 }
 
@@ -28,13 +28,13 @@ def prefix(source: Source, out: Output, session: Session, settings: PrefixSettin
     outcomes: Counter[str] = Counter()
 
     async def work(row: Row) -> tuple[Row, Row | None]:
-        problem, fault = row = await measurer.ensure(row)
+        problem, fault = row = await measurer.ensure_if_unsolved(row)
         if fault or problem.successes or problem.prefix or problem.id in guided_ids:
             return row, None
-        if not await solver.ask(has_verified_solution, problem):
+        if not await solver.ask(_can_guide, problem):
             outcomes["no_solution"] += 1
             return row, None
-        if not (candidates := prefixes(problem.question, problem.solution or "", problem.answer, settings.cuts)):
+        if not (candidates := _candidates(problem, settings.cuts)):
             outcomes["no_cut"] += 1
             return row, None
         return row, await _guide(problem, candidates, solver, settings)
@@ -53,6 +53,20 @@ def prefix(source: Source, out: Output, session: Session, settings: PrefixSettin
     for name, why in _WITHOUT_GUIDE.items():
         if outcomes[name]:
             out.notes.append(f"Unsolved problems left without a guided copy because {why}: {outcomes[name]:,}.")
+
+
+def _can_guide(problem: Problem, grader: Grader) -> bool:
+    """A solution must be verified. An editorial in prose cannot be, and has no program to be wrong."""
+    if problem.tests and problem.solution and is_editorial(problem.solution):
+        return True
+    return has_verified_solution(problem, grader)
+
+
+def _candidates(problem: Problem, most: int) -> list[str]:
+    solution = problem.solution or ""
+    if problem.tests:
+        return code_prefixes(solution, problem.starter_code or "", most)
+    return prefixes(problem.question, solution, problem.answer, most)
 
 
 async def _guide(problem: Problem, candidates: list[str], solver: Solver, settings: PrefixSettings) -> Row:

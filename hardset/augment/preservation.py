@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from hardset.augment.quantities import in_digits, in_words, plain_value, quantities, show
 from hardset.data.problem import Preservation, Problem
 from hardset.errors import RowError, brief
-from hardset.verify.grader import Grade
+from hardset.verify.math.quantities import in_digits, in_words, plain_value, quantities, show
+from hardset.verify.verdict import Grade
 
 _WORKING = re.compile(
     r"\\boxed|\b(?:the|final|correct) answer is\b|^[#* ]*(?:solution|answer|explanation|hint|rules|step \d)\**\s*:"
@@ -56,7 +56,7 @@ def _leaks(parent: Problem, rewrite: str) -> bool:
 
 def rival_answer(attempts: Sequence[Grade]) -> tuple[str | None, int]:
     """The commonest wrong answer, and how many attempts gave it."""
-    wrong = Counter(grade.extracted for grade in attempts if grade.verdict == "wrong" and grade.extracted)
+    wrong = Counter(grade.detail for grade in attempts if grade.verdict == "wrong" and grade.detail)
     return wrong.most_common(1)[0] if wrong else (None, 0)
 
 

@@ -21,7 +21,7 @@ def data_card(lineage: Sequence[Manifest], shards: str) -> str:
         "pretty_name": chosen.get("title") or f"{Path(lineage[0].input.sources[0]).stem}, curated by hardset",
         **({"license": chosen["license"]} if chosen.get("license") else {}),
         "task_categories": ["text-generation"],
-        "tags": ["hardset", "rlvr", "math"],
+        "tags": ["hardset", "rlvr", "reasoning"],
         "configs": [
             {
                 "config_name": "default",

@@ -8,13 +8,12 @@ from hardset.data.folder import Output
 from hardset.progress import counted
 from hardset.rollout.prompts import messages_for
 from hardset.rollout.session import Session
-from hardset.verify.grader import unusable
 
 
 def export(source: Source, out: Output, session: Session, settings: ExportSettings) -> None:
     kinds: Counter[str] = Counter()
     for problem, fault in counted("export", source, source.count):
-        if fault := fault or unusable(problem, session.grader):
+        if fault := fault or session.grader.check_gold(problem):
             out.reject(problem, fault)
             continue
         out.keep(problem, prompt=messages_for(problem, settings))

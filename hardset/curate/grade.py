@@ -1,7 +1,6 @@
 """The grade stage: a verdict on each row's response."""
 
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
 
@@ -10,33 +9,37 @@ from hardset.curate.settings import GradeSettings
 from hardset.curate.source import Row, Source
 from hardset.data.folder import Output
 from hardset.errors import HardsetError
-from hardset.progress import counted
+from hardset.progress import track
 from hardset.rollout.session import Session
-from hardset.verify.pool import MAX_WORKERS
+from hardset.verify.spares import MAX_WORKERS, in_parallel
+from hardset.verify.verdict import Grade
 
 
 def grade(source: Source, out: Output, session: Session, settings: GradeSettings) -> None:
     names = {name.strip().lower(): name for name in source.extra.names}
     column = names.get(settings.response_column.lower())
-    if column is None:
+    is_reference = settings.response_column == "solution"
+    if column is None and not is_reference:
         raise HardsetError(
             f"{source.input.name} has no column '{settings.response_column}'; its other columns are "
             f"{', '.join(source.extra.names) or 'none'}. Name one with --response-column"
         )
     grader = session.grader
 
-    def graded(row: Row) -> Row:
+    def graded(row: Row) -> Grade:
         problem, fault = row
-        if fault:
-            return row
-        found = grader.grade(as_text(problem.extra.get(column)) or "", problem)
-        return replace(problem, passed=found.passed, verdict=found.verdict), None
+        if fault:  # even a row that cannot be read is kept
+            return Grade("ungradable", fault.detail)
+        response = problem.solution if is_reference else as_text(problem.extra.get(column or ""))
+        return grader.grade(response or "", problem, settings.partial_credit)
 
-    verdicts: Counter[str | None] = Counter()
-    rows = counted("grade", source, source.count)
-    with ThreadPoolExecutor(MAX_WORKERS) as threads:
-        while batch := list(islice(rows, 256)):
-            for problem, fault in threads.map(graded, batch):
-                out.put(problem, fault)
-                verdicts[problem.verdict] += 1
-    out.stats["verdicts"] = {verdict: count for verdict, count in verdicts.most_common() if verdict}
+    verdicts: Counter[str] = Counter()
+    rows = iter(source)
+    with track("grade", source.count) as meter:
+        while batch := list(islice(rows, 64 * MAX_WORKERS)):
+            for (problem, _), found in zip(batch, in_parallel(graded, batch), strict=True):
+                problem = replace(problem, passed=found.passed, verdict=found.verdict)
+                out.keep(problem, reward=found.reward, verdict_detail=found.detail)
+                verdicts[found.verdict] += 1
+            meter.done += len(batch)
+    out.stats["verdicts"] = dict(verdicts.most_common())

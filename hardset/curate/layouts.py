@@ -4,16 +4,17 @@ import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from hardset.curate import code_layouts
 from hardset.curate.settings import Reading
-from hardset.data.problem import COLUMNS, Problem
+from hardset.data.problem import COLUMNS, Problem, answer_text
 from hardset.errors import HardsetError, RowError, brief
-from hardset.verify.extract import last_box
+from hardset.verify.code.tests import read_tests
+from hardset.verify.math.extract import final_answer, last_box
 
 MAX_QUESTION_CHARACTERS = 100_000
 
@@ -23,6 +24,7 @@ _NAMES = {
     "answer": ("answer", "final_answer", "target"),
     "solution": ("solution",),
     "source": ("source",),
+    "images": ("images", "image"),
 }
 _WORKED_ANSWER = re.compile(r"(?:^|\s)####\s*(\S.*)\Z")
 _CALCULATOR_NOTE = re.compile(r"<<[^<>\n]*>>")
@@ -56,13 +58,15 @@ class Layout:
             return None
 
         taken = {part: chosen.get(part) or named(*names) for part, names in _NAMES.items()}
-        if not taken["question"] and named("target"):  # MAWPS
+        if code := code_layouts.recognise(named):
+            taken |= {part: chosen.get(part) or column for part, column in code.items()}
+        elif not taken["question"] and named("target"):  # MAWPS
             taken["question"] = named("input")
         elif taken["question"] and not chosen["question"]:  # SVAMP keeps the story apart from the question
             taken["story"] = named("body")
         if need_question and not taken["question"]:
             raise HardsetError(f"{name} has no column of questions; {listing}. Name one with --question-column")
-        if not taken["answer"] and not taken["solution"]:
+        if not (taken["answer"] or taken["solution"] or code):
             raise HardsetError(f"{name} has no column of answers; {listing}. Name one with --answer-column")
         return cls({part: column for part, column in taken.items() if column})
 
@@ -72,20 +76,41 @@ class Layout:
         question = " ".join(filter(None, (_sentence(_text(values, "story")), _text(values, "question"))))
         if len(question) > MAX_QUESTION_CHARACTERS:
             raise RowError("too_long", f"the question is over the limit of {MAX_QUESTION_CHARACTERS:,} characters")
-        answer, solution = _answer(values.get("answer")), _text(values, "solution")
+        answer, solution = answer_text(values.get("answer")), _text(values, "solution")
         if self.native:
             return _validated(values | {"id": "", "question": question, "answer": answer}, extra)
-        if worked := _WORKED_ANSWER.search(answer):  # GSM8K
-            answer, solution = _final_number(worked[1]), solution or _CALCULATOR_NOTE.sub("", answer)
-        elif (boxed := last_box(answer)) is not None:
-            is_bare = answer.strip("$. ").startswith("\\boxed")
-            answer, solution = boxed, solution or ("" if is_bare else answer)
-        elif not answer and (worked := _WORKED_ANSWER.search(solution)):
-            answer, solution = _final_number(worked[1]), _CALCULATOR_NOTE.sub("", solution)
-        elif not answer:  # MATH
-            answer = last_box(solution) or ""
-        source = str(values.get("source") or source)
-        return Problem.new(question, answer, solution=solution or None, source=source, extra=extra)
+        shared: dict[str, Any] = {
+            "source": str(values.get("source") or source),
+            "images": _images(values.get("images")),
+            "extra": extra,
+        }
+        # In a file that mixes the two kinds, a math row has a gold answer and no tests.
+        if values.keys() & {"tests", "asserts", "entry_point"} and (values.get("tests") or not answer):
+            return Problem.new(answer="", **code_layouts.code_columns(values, question, solution), **shared)
+        answer, solution = _gold_and_solution(answer, solution)
+        return Problem.new(question, answer, solution=solution or None, **shared)
+
+
+def _gold_and_solution(answer: str, solution: str) -> tuple[str, str]:
+    """Either column may hold a worked solution that ends in the gold, as GSM8K's and MATH's do."""
+    text = answer or solution
+    if worked := _WORKED_ANSWER.search(text):
+        return _final_number(worked[1]), solution if answer and solution else _CALCULATOR_NOTE.sub("", text)
+    if last_box(text) is not None:
+        is_bare = text.strip("$. ").startswith("\\boxed")
+        return final_answer(text) or "", solution or ("" if is_bare else text)  # boxes side by side are one list
+    return answer, solution
+
+
+def _images(value: Any) -> list[dict[str, Any]]:
+    images = []
+    for image in filter(None, value if isinstance(value, list) else [value]):
+        parts = image if isinstance(image, dict) else {"bytes" if isinstance(image, bytes) else "path": image}
+        content, path = parts.get("bytes"), parts.get("path")
+        if not (isinstance(content, bytes | None) and isinstance(path, str | None) and (content or path)):
+            raise RowError("unreadable", "an image should be a path, bytes, or {bytes, path}")
+        images.append({"bytes": content, "path": path})
+    return images
 
 
 def _present(value: Any) -> Any:
@@ -107,16 +132,6 @@ def _sentence(story: str) -> str:
     return story + "." if story[-1:].isalnum() else story
 
 
-def _answer(value: Any) -> str:
-    if isinstance(value, list):
-        return ", ".join(map(_answer, value))
-    if isinstance(value, float | Decimal):  # in full, as a model would write it: 43 for 43.0, and no exponent
-        return format(Decimal(str(value)).normalize(), "f")
-    if not isinstance(value, str | int | None):
-        raise RowError("unreadable", f"the answer should be text or a number, found {brief(repr(value), 80)}")
-    return "" if value is None else str(value).replace("\r\n", "\n").strip()
-
-
 def _final_number(text: str) -> str:
     return text.replace(",", "") if _THOUSANDS.fullmatch(text) else text
 
@@ -128,6 +143,9 @@ def _adapter() -> TypeAdapter[Problem]:
 
 def _validated(values: dict[str, Any], extra: dict[str, Any]) -> Problem:
     """One of hardset's own rows, which may have been edited since. Its id is worked out again for that reason."""
+    values = values | {"images": _images(values.get("images"))}
+    if values.get("tests") is not None:
+        values["tests"] = read_tests(values["tests"]).model_dump()
     try:
         present = {name: value for name, value in values.items() if value is not None}
         checked = _adapter().validate_python({"family_id": ""} | present).row()

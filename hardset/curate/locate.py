@@ -47,20 +47,22 @@ def _stage_files(folder: Path, manifest: Manifest) -> list[Path]:
 
 
 def _folder_files(folder: Path, split: str) -> list[Path]:
-    if stages := sorted(child.name for child in folder.iterdir() if (child / WORK).is_dir()):
-        raise HardsetError(f"{folder} holds the output of several steps; give one, such as {folder / stages[0]}")
-    if (folder / WORK).is_dir():
+    outputs = sorted(mark.parent for mark in folder.rglob(WORK))
+    if outputs == [folder]:
         raise HardsetError(f"{folder} has no manifest.json: its stage did not finish. Run that stage again")
-    relative = [file.relative_to(folder) for file in sorted(folder.rglob("*")) if file.is_file()]
+    found = [file for file in sorted(folder.rglob("*")) if file.is_file() and not set(outputs) & set(file.parents)]
+    relative = [file.relative_to(folder) for file in found]
     # In a folder a .json file is more often metadata than rows, so it is read only when it is named.
     files = [file for file in relative if file.suffix.lower() in set(READABLE) - {".json"} and not _is_hidden(file)]
+    if not files and outputs:
+        raise HardsetError(f"{folder} holds the output of several steps; give one, such as {outputs[-1]}")
     if not files:
         raise HardsetError(f"{folder} holds no .jsonl or .parquet files")
-    splits = {file: found[-1] for file in files if (found := _SPLIT.findall(str(file).lower()))}
+    splits = {file: names[-1] for file in files if (names := _SPLIT.findall(str(file).lower()))}
     if len(set(splits.values())) > 1:  # never train on a test set because it lay beside the rest
         if split not in splits.values() or len(splits) < len(files):
-            names = ", ".join(sorted(set(splits.values())))
-            raise HardsetError(f"{folder} mixes the splits {names}; choose with --split, or name the files by a glob")
+            listing = ", ".join(sorted(set(splits.values())))
+            raise HardsetError(f"{folder} mixes the splits {listing}; choose with --split, or name the files by a glob")
         files = [file for file in files if splits[file] == split]
     return [folder / file for file in files]
 

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from hardset.rollout.settings import Prompting
 from hardset.settings import Settings
-from hardset.verify.settings import Grading
+from hardset.verify.settings import Grading, Rewarding
 
 
 class Reading(Settings):
@@ -35,9 +35,9 @@ class CurateSettings(StageSettings):
     pass
 
 
-class GradeSettings(StageSettings):
+class GradeSettings(StageSettings, Rewarding):
     response_column: str = "response"
-    """The input's column of responses."""
+    """The input's column of responses. With solution, it checks the reference solutions."""
 
 
 class ExportSettings(StageSettings, Prompting):

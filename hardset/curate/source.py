@@ -15,7 +15,7 @@ from hardset.curate.tables import Table, Unreadable, open_hub, open_jsonl, open_
 from hardset.data.digest import digest
 from hardset.data.manifest import Input, Manifest
 from hardset.data.problem import COLUMNS, Problem
-from hardset.data.schema import PROMPT, displaced
+from hardset.data.schema import ADDED, displaced
 from hardset.errors import HardsetError, RowError, brief
 
 log = logging.getLogger("hardset")
@@ -38,6 +38,9 @@ class Source:
         self.count = sum(table.rows for table in tables)
         if not self.count:
             raise HardsetError(f"{name} has no rows")
+        hashes = {shard.sha256 for shard in self.manifest.shards} if self.manifest else set()
+        self.is_as_written = all(table.fingerprint in hashes for table in tables)
+        """Whether it is a stage's output that nobody has edited since."""
         self._need_question = need_question
         self._parts = [
             (table, Layout.recognise(table.name, table.types, settings, need_question))
@@ -45,9 +48,9 @@ class Source:
             if table.rows
         ]
         self._names: dict[str, str] = {}
-        if self.manifest and self.manifest.stage == "export":  # its prompts are made afresh wherever they are needed
+        for column in ADDED.get(self.manifest.stage, ()) if self.manifest else ():
             for table, _ in self._parts:
-                table.types.pop(PROMPT.name, None)
+                table.types.pop(column.name, None)
         self._types = self._pass_through()
         self._mixed = {name for name, kind in self._types.items() if kind == columns.MIXED}
         self.extra = pa.schema([(name, columns.settled(kind)) for name, kind in self._types.items()])

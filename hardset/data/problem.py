@@ -4,9 +4,12 @@ import hashlib
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from decimal import Decimal
+from numbers import Integral
 from typing import Any, Literal, Self
 
 from hardset.data.digest import digest
+from hardset.errors import RowError, brief
 
 Band = Literal["unsolved", "hard", "medium", "easy"]
 Preservation = Literal["certified", "confirmed", "undetermined", "refuted"]
@@ -19,6 +22,17 @@ def problem_id(
     statement = " ".join(unicodedata.normalize("NFC", question).split())
     pictures = [hashlib.sha256(image["bytes"] or image["path"].encode()).hexdigest() for image in images]
     return digest([statement, pictures, starter_code or "", prefix or ""])[:16]
+
+
+def answer_text(value: Any) -> str:
+    """A gold answer as the string that is stored. Raises RowError for a value that cannot be one."""
+    if isinstance(value, list | tuple):
+        return ", ".join(map(answer_text, value))
+    if isinstance(value, float | Decimal):  # in full, as a model would write it: 43 for 43.0, and no exponent
+        return "" if value != value else format(Decimal(str(value)).normalize(), "f")
+    if not isinstance(value, str | Integral | None):
+        raise RowError("unreadable", f"the answer should be text or a number, found {brief(repr(value), 80)}")
+    return "" if value is None else str(value).replace("\r\n", "\n").strip()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -55,6 +55,9 @@ SCHEMA = pa.schema(
 )
 REJECTION = (pa.field("reason", pa.string(), nullable=False), pa.field("detail", pa.string(), nullable=False))
 PROMPT = pa.field("prompt", pa.list_(pa.struct([("role", pa.string()), ("content", pa.string())])))
+GRADING = (pa.field("reward", pa.float64()), pa.field("verdict_detail", pa.string()))
+ADDED = {"export": (PROMPT,), "grade": GRADING}
+"""Columns that one stage adds to its own output. They are made afresh each time, so no later stage carries them."""
 
 
 def displaced(name: str, taken: Collection[str]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hardset.data.problem import Band, Problem
 from hardset.rollout.solver import TRUNCATED
-from hardset.verify.grader import Grade
+from hardset.verify.verdict import Grade
 
 
 def band(successes: int, rollouts: int) -> Band:

@@ -28,6 +28,8 @@ def measure(source: Source, out: Output, session: Session, settings: MeasureSett
 
     work = partial(measured, solver=solver, rollouts=settings.rollouts)
     schedule(solver.sampler, source, work, emit, label="measure", total=source.count, scratch=out.scratch)
+    if solver.unanswered:
+        out.notes.append(f"Rollouts that hold no answer or program, and count as wrong: {solver.unanswered:,}.")
     out.stats["rollouts"] = {"total": totals["rollouts"], "truncated": totals["truncated"]}
     if totals["truncated"]:
         out.notes.append(
@@ -51,16 +53,23 @@ async def measured(row: Row, solver: Solver, rollouts: int) -> Row:
 
 
 class Measurer:
-    """For the stages after `measure`: keeps the pass rates that rows bring, if they are this policy's."""
+    """For the stages after `measure`: keeps the pass rates that rows bring, if they are known to be this policy's.
+
+    Rows from anywhere else may have been edited, so they are measured again, which is free if the store has them.
+    """
 
     def __init__(self, source: Source, session: Session, settings: Measuring) -> None:
         self.solver = session.policy_solver(settings)
         self._rollouts = settings.rollouts
-        before = source.manifest and source.manifest.policy
-        self._trusted = not before or not session.policy or before.key == session.policy.key
+        before = source.manifest.policy if source.manifest and source.is_as_written else None
+        self._trusted = bool(before and session.policy and before.key == session.policy.key)
 
     async def ensure(self, row: Row) -> Row:
-        problem, _ = row
-        if self._trusted and (problem.rollouts or 0) >= self._rollouts:
+        """The row with a pass rate from at least `rollouts` samples."""
+        if self._trusted and (row[0].rollouts or 0) >= self._rollouts:
             return row
         return await measured(row, self.solver, self._rollouts)
+
+    async def ensure_if_unsolved(self, row: Row) -> Row:
+        """The same, but a row that is known to have a success is not measured further."""
+        return row if self._trusted and row[0].successes else await self.ensure(row)

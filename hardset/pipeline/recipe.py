@@ -1,5 +1,6 @@
 """Recipes: a TOML file with an input, a policy, and a table for each stage that is to run."""
 
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,14 +9,15 @@ from pathlib import Path
 from typing import Any, Self
 
 import hardset
-from hardset.augment.settings import CheckerSettings
 from hardset.curate.settings import Reading, StageSettings
 from hardset.errors import HardsetError
 from hardset.pipeline.stages import PIPELINE, STAGES
-from hardset.rollout.settings import Endpoint, PolicySettings, inherit, is_template_text
+from hardset.rollout.settings import Endpoint, PolicySettings, Prompting, Sampling, inherit, is_template_text
 from hardset.settings import Settings, unknown
+from hardset.verify.settings import Grading
 
 TABLES: dict[str, type[Settings]] = {"policy": PolicySettings} | {name: STAGES[name].settings for name in PIPELINE}
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _PATHS = ("input", "store")
 _AS_MEASURED = {*PolicySettings.model_fields, "rollouts", "store"}
 
@@ -51,18 +53,21 @@ class Recipe:
         measuring = recipe.get("measure", {})
         measured = inherit(policy, {key: measuring[key] for key in measuring if key in _AS_MEASURED})
         if "measure" in recipe:
-            _stage("measure", measuring, policy)  # so that a fault is reported under its own table
+            stage_settings("measure", measuring, policy, "measure.")  # so that a fault is reported under its own table
         stages = {
-            stage: _stage(stage, recipe[stage], policy if stage in ("curate", "augment") else measured)
+            stage: stage_settings(stage, recipe[stage], policy if stage == "augment" else measured, f"{stage}.")
             for stage in PIPELINE
             if stage in recipe
         }
         # How to read the input is said in the first stage's table, and holds even if that stage is skipped.
-        reading = next(iter(stages.values())).model_dump(include=set(Reading.model_fields)) if stages else {}
+        reading = [
+            settings.model_dump(include=set(Reading.model_fields), exclude_unset=True) for settings in stages.values()
+        ]
+        own = dict(zip(stages, reading, strict=True))
         if not (stages := {stage: settings for stage, settings in stages.items() if stage not in skip}):
             raise HardsetError(f"{path} leaves no stage to run; add a table such as [measure]")
         first = next(iter(stages))
-        stages[first] = stages[first].model_copy(update=reading)
+        stages[first] = stages[first].model_copy(update=reading[0] | own[first])
         return cls(fspath(recipe["input"]), Path(recipe["store"]) if "store" in recipe else None, stages)
 
 
@@ -78,11 +83,14 @@ def nest(dotted: Mapping[str, Any]) -> dict[str, Any]:
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any], shed: bool = True) -> dict[str, Any]:
     """`changes` over `base`, table by table. With `shed`, a change of server or model drops what went with the old."""
-    kept = {key: base[key] for key in inherit(base, changes) if key in base} if shed else dict(base)
+    merged = inherit(base, changes) if shed else {**base, **changes}
+    survivors = (
+        inherit(base, {key: changes[key] for key in changes if not isinstance(changes[key], Mapping)}) if shed else base
+    )
     for key, value in changes.items():
-        both = isinstance(value, Mapping) and isinstance(kept.get(key), Mapping)
-        kept[key] = _merge(kept[key], value, shed) if both else value
-    return kept
+        if isinstance(value, Mapping) and isinstance(survivors.get(key), Mapping):
+            merged[key] = _merge(base[key], value, shed)
+    return merged
 
 
 def _find(name: str) -> Path:
@@ -111,38 +119,40 @@ def _check_outline(recipe: Mapping[str, Any]) -> None:
             raise HardsetError(f"{key} should be a table: write [{key}] on a line of its own, or --set {key}.KEY=VALUE")
 
 
-def _anchored(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+def _anchored(table: Mapping[str, Any], folder: Path, served: bool = False) -> dict[str, Any]:
     """The table with its paths taken from the recipe's folder, so that it runs from anywhere."""
+    served |= "base_url" in table or table.get("engine") == "openai"
 
     def anchor(key: str, value: Any) -> Any:
         if isinstance(value, Mapping):
-            return _anchored(value, folder) if key in (*TABLES, "checker") else value
+            policy = table.get("policy", {}) if key != "train" else {}
+            is_served = served or "base_url" in policy or policy.get("engine") == "openai"
+            return _anchored(value, folder, is_served) if key in (*TABLES, "checker") else value
         if not isinstance(value, str):
             return value
-        beside = folder / Path(value).expanduser()
-        is_file = key == "store" or (key in ("prompt", "guided_prompt") and not is_template_text(value))
-        if key in ("input", "model"):  # either may be a Hub name
-            is_file = (
-                beside.exists() or ("/" in value and beside.parent.exists()) or (key == "input" and "/" not in value)
-            )
-            is_file |= key == "input" and "*" in value
-        return str(beside) if is_file else value
+        beside = (folder / Path(value).expanduser()).absolute()
+        # An input or a model may be a Hub name, and a server's name for a model is no path even if it looks like one.
+        is_path = {
+            "store": True,
+            "input": not _HUB_NAME.fullmatch(value) or beside.parent.exists(),
+            "model": not served and beside.is_dir(),
+        }.get(key, key.endswith("prompt") and not is_template_text(value))
+        return str(beside) if is_path else value
 
     return {key: anchor(key, value) for key, value in table.items()}
 
 
-def _stage(name: str, own: Mapping[str, Any], policy: Mapping[str, Any]) -> StageSettings:
-    """A stage's settings: its own table over the policy's."""
+def stage_settings(name: str, own: Mapping[str, Any], policy: Mapping[str, Any], where: str) -> StageSettings:
+    """A stage's settings: its own over the policy's."""
     model = STAGES[name].settings
     if name != "augment":
-        return model.parse(inherit(model.pick(policy), own), f"{name}.")
+        return model.parse(inherit(model.pick(policy), own), where)
     # Rewriting is another task than solving, so the reformulator takes the policy's model but not its sampling.
-    values = inherit({key: policy[key] for key in (*Endpoint.model_fields, "grader", "seed") if key in policy}, own)
+    shared = (*Endpoint.model_fields, *Grading.model_fields, "seed")
+    values = inherit({key: policy[key] for key in shared if key in policy}, own)
     checker = values.get("checker", {})
     if isinstance(checker, Mapping) and checker.get("model", values.get("model")) == policy.get("model"):
         # Checking with the policy's own prompt and sampling buys samples that `measure` then reuses.
-        solving = {
-            key: value for key, value in CheckerSettings.pick(policy).items() if key not in Endpoint.model_fields
-        }
+        solving = {key: policy[key] for key in (*Sampling.model_fields, *Prompting.model_fields) if key in policy}
         values["checker"] = solving | dict(checker)
-    return model.parse(values, "augment.")
+    return model.parse(values, where)

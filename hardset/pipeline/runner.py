@@ -17,26 +17,26 @@ from hardset.curate.card import data_card
 from hardset.curate.settings import StageSettings
 from hardset.curate.source import Source
 from hardset.data.folder import CARD, Output, claim, write_atomically
-from hardset.data.manifest import MANIFEST, Manifest, Tokens, Usage
-from hardset.data.schema import PROMPT
+from hardset.data.manifest import MANIFEST, Manifest, Policy, Tokens, Usage
+from hardset.data.schema import ADDED
 from hardset.errors import HardsetError, require_extra
-from hardset.pipeline.recipe import Recipe
+from hardset.pipeline.recipe import Recipe, stage_settings
 from hardset.pipeline.stages import STAGES
 from hardset.rollout.engines.pool import Engines, require_engine
 from hardset.rollout.session import Session
-from hardset.rollout.settings import Endpoint, Model, Prompting, Sampling
+from hardset.rollout.settings import HANDED_ON, Endpoint, Model
 from hardset.train.settings import TrainSettings
 
 log = logging.getLogger("hardset")
+_MOST_FAILED = 0.1
 
 
 def run_alone(name: str, input: str, out: Path, values: Mapping[str, Any]) -> Manifest:
     values = {key: value for key, value in values.items() if value is not None}
-    model = STAGES[name].settings
-    settings = model.parse(values)
+    settings = STAGES[name].settings.parse(values)
     before = Manifest.read(Path(input).expanduser())
-    if handed_down := model.pick(_handed_down(before, values)):
-        settings = model.parse(handed_down | values)
+    if before and before.policy:
+        settings = stage_settings(name, values, _handed_down(before.policy, values), where="")
     _check(name, settings, "")
     used_before = Path(before.store) if before and before.store and Path(before.store).is_dir() else None
     store = _store_from_environment() or used_before or out.resolve().parent / "hardset-store"
@@ -63,20 +63,18 @@ def _store_from_environment() -> Path | None:
     return Path(folder) if (folder := os.environ.get("HARDSET_STORE")) else None
 
 
-def _handed_down(before: Manifest | None, values: Mapping[str, Any]) -> dict[str, Any]:
+def _handed_down(policy: Policy, values: Mapping[str, Any]) -> dict[str, Any]:
     """The prompt and sampling that the input was measured with, so that every stage puts a problem the same way.
 
     Servers, keys and graders are never taken from a manifest: the folder may be someone else's.
     """
-    if not before or not before.policy:
-        return {}
-    policy = before.policy
     if policy.grader and policy.grader != values.get("grader"):
         log.warning("the input was measured with --grader %s; pass that to keep one reward throughout", policy.grader)
-    names = {*Sampling.model_fields, *Prompting.model_fields, "rollouts"}
+    names = set(HANDED_ON)
     if values.get("model") == policy.model and (values.get("base_url") or values.get("engine") == "openai"):
         names |= {"revision", "extra_body"}
-    return {key: value for key, value in policy.settings.items() if key in names and value is not None}
+    same_model = {"model": policy.model} if values.get("model") == policy.model else {}
+    return {key: value for key, value in policy.settings.items() if key in names and value is not None} | same_model
 
 
 def _check(name: str, settings: StageSettings, without_training: str) -> None:
@@ -105,20 +103,33 @@ def _run_stage(name: str, input: str, out: Path, settings: StageSettings, store:
     writes = {"export": [CARD], "train": ["final", *(path.name for path in out.glob("phase-*"))]}.get(name, [])
     with (
         claim(out, name, ["data", "rejected", MANIFEST, *writes]),
-        closing(
-            Output(out, source.extra, [PROMPT] if name == "export" else [], int(settings.shard_mb * 1e6))
-        ) as output,
-        closing(Session(store, engines, settings.grader)) as session,
+        closing(Output(out, source.extra, ADDED.get(name, ()), int(settings.shard_mb * 1e6))) as output,
+        closing(Session(store, engines, settings)) as session,
     ):
         getattr(import_module(STAGES[name].module), name)(source, output, session, settings)
         manifest = _manifest(name, settings, source, output, session)
+        fault = _failure(manifest, output.examples)
+        if fault and (earlier := Manifest.read(out)) and earlier.counts.kept > manifest.counts.kept:
+            raise HardsetError(f"{fault} ({out} is left as it was)")
         if name == "export":
             write_atomically(out / CARD, data_card(manifest.lineage(), "data"))
         output.commit(manifest)
-    if not manifest.counts.kept:
-        reason, count = next(iter(manifest.counts.reasons.items()))
-        raise HardsetError(f"{name} kept no rows; {count:,} were rejected as {reason}: {output.examples[reason]}")
+    if fault:
+        raise HardsetError(fault)
     return manifest
+
+
+def _failure(manifest: Manifest, examples: Mapping[str, str]) -> str | None:
+    """Why the stage's result should not be built on, if it should not."""
+    counts = manifest.counts
+    if not counts.kept:
+        reason, count = next(iter(counts.reasons.items()))
+        return f"{manifest.stage} kept no rows; {count:,} were rejected as {reason}: {examples[reason]}"
+    failed = counts.reasons.get("request_failed", 0)
+    if failed > max(2, _MOST_FAILED * (counts.kept + counts.rejected)):
+        lost = f"{manifest.stage} lost {failed:,} rows to failing requests"
+        return f"{lost}; run it again to retry them: {examples['request_failed']}"
+    return None
 
 
 def _manifest(name: str, settings: StageSettings, source: Source, output: Output, session: Session) -> Manifest:

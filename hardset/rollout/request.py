@@ -7,7 +7,7 @@ from typing import Any, Self
 from hardset.data.digest import digest
 from hardset.rollout.prompts import Messages
 from hardset.rollout.settings import Generation, Sampling
-from hardset.verify.extract import split_reasoning
+from hardset.verify.reasoning import split_reasoning
 
 KEY_FORMAT = 1
 

@@ -17,6 +17,7 @@ log = logging.getLogger("hardset")
 
 TRIES = 3
 """The fewest tries before giving up, and the most for a request that may be charged for each time."""
+SLOW_SECONDS = 30
 RATE_LIMIT_SECONDS = 600
 """How long a rate limit may let nothing through before the run ends."""
 
@@ -46,6 +47,8 @@ class Retrier:
                 return self._replied(await attempt())
             except Fault as fault:
                 faults[fault.kind] += 1
+                # A gateway that gives up on a long generation fails late, and the tokens may be charged all the same.
+                faults["slow"] += fault.kind == "failed" and time.monotonic() - started > SLOW_SECONDS
                 if fault.kind == "busy":
                     await self._wait_out(fault, faults["busy"])
                     continue
@@ -64,10 +67,10 @@ class Retrier:
         return result
 
     def _is_hopeless(self, fault: Fault, faults: Counter[str], waited: float) -> bool:
-        if fault.kind == "refused" or faults["wasted"] >= TRIES:
+        if fault.kind == "refused" or faults["wasted"] + faults["slow"] >= TRIES:
             return True
         never_reached = fault.kind == "unreachable" and not self._replies
-        return faults.total() - faults["busy"] >= TRIES and (never_reached or waited >= self._patience)
+        return faults["failed"] + faults["unreachable"] >= TRIES and (never_reached or waited >= self._patience)
 
     async def _wait_out(self, fault: Fault, tries: int) -> None:
         now = time.monotonic()

@@ -70,8 +70,9 @@ def _run_aside(coroutine: Coroutine[Any, Any, None]) -> None:
     ended: Future[None] = Future()
 
     def serve() -> None:
-        with asyncio.Runner(loop_factory=lambda: loop) as runner:
-            runner.run(asyncio.wait([task]))
+        loop.run_until_complete(asyncio.wait([task]))
+        loop.run_until_complete(loop.shutdown_asyncgens())
+        loop.close()  # without waiting for threads that are grading: closing the grader ends those
         ended.set_result(None)
 
     try:

@@ -7,27 +7,28 @@ from hardset.data.digest import digest
 from hardset.data.manifest import ModelUsage, Policy
 from hardset.rollout.engines.pool import Engines
 from hardset.rollout.sampler import Sampler
-from hardset.rollout.settings import Generation, PolicySettings, Prompting, Sampling, Solving
+from hardset.rollout.settings import HANDED_ON, Generation, PolicySettings, Solving
 from hardset.rollout.solver import Solver
 from hardset.rollout.store import Store
 from hardset.verify.grader import Grader, open_grader
+from hardset.verify.settings import Grading
 
 
 class Session:
     """Opens nothing until it is needed, so a stage that samples nothing makes no store."""
 
-    def __init__(self, store_folder: Path, engines: Engines, grader: str | None) -> None:
+    def __init__(self, store_folder: Path, engines: Engines, grading: Grading) -> None:
         self.store_folder = store_folder
         self.engines = engines
         self.policy: Policy | None = None
         """Set once the stage has asked for the policy."""
-        self._grader_name = grader
+        self._grading = grading
         self._store: Store | None = None
         self._samplers: list[Sampler] = []
 
     @cached_property
     def grader(self) -> Grader:
-        return open_grader(self._grader_name)
+        return open_grader(self._grading)
 
     def sampler(self, settings: Generation, role: str) -> Sampler:
         self._store = self._store or Store(self.store_folder)
@@ -39,13 +40,12 @@ class Session:
 
     def policy_solver(self, settings: PolicySettings) -> Solver:
         solver = self.solver(settings, "policy")
-        prompting = settings.model_dump(include={"prompt", "system"})
-        handed_on = {*Sampling.model_fields, *Prompting.model_fields, "revision", "extra_body", "rollouts"}
+        prompting = settings.model_dump(include={"prompt", "code_prompt", "system"})
         self.policy = Policy(
             key=digest([solver.sampler.conditions, prompting, self.grader.version])[:32],
             model=settings.model or "",
             grader=settings.grader,
-            settings=settings.model_dump(mode="json", include=handed_on),
+            settings=settings.model_dump(mode="json", include={*HANDED_ON, "revision", "extra_body"}),
         )
         return solver
 

@@ -10,17 +10,25 @@ from hardset.settings import Options, Settings
 from hardset.verify.settings import Grading
 
 PROMPT = "{{ question }}\n\nWork through this step by step, and give the final answer in \\boxed{}."
+CODE_PROMPT = (
+    "{{ question }}\n\n"
+    "{% if starter_code %}Start from this code:\n```python\n{{ starter_code }}\n```\n\n{% endif %}"
+    "{% if reads_input %}Write a {{ language }} program that reads standard input and prints its answer."
+    "{% elif entry_point %}Write the whole of `{{ entry_point }}` in Python.{% else %}Write it in Python.{% endif %}"
+    " Put all of it in one code block."
+)
 GUIDED_PROMPT = (
     "{{ question }}\n\nHere is how a correct solution begins:\n\n{{ prefix }}\n\n"
     "Study this beginning, then carry the solution through to the end."
 )
+_OF_CODE = ("starter_code", "entry_point", "language", "reads_input")
 
 
 def is_template_text(value: str) -> bool:
     return "{{" in value
 
 
-def _template(*needed: str) -> AfterValidator:
+def _template(*needed: str, optional: tuple[str, ...] = ()) -> AfterValidator:
     def resolve(value: str) -> str:
         from hardset.rollout.prompts import check_template
 
@@ -29,7 +37,7 @@ def _template(*needed: str) -> AfterValidator:
                 value = Path(value).expanduser().read_text(encoding="utf-8-sig")
             except (OSError, UnicodeError) as error:
                 raise ValueError(f"should be a template with {{{{ question }}}} or a UTF-8 file ({error})") from None
-        check_template(value, needed)
+        check_template(value, needed, optional)
         return value
 
     return AfterValidator(resolve)
@@ -50,7 +58,7 @@ class Endpoint(Model):
     base_url: str | None = None
     """An OpenAI-compatible server, such as http://localhost:8000/v1."""
     api_key_env: str = "OPENAI_API_KEY"
-    """The environment variable that holds the server's key, if it wants one."""
+    """The environment variable that holds the server's key, if it wants one. Empty sends none."""
     concurrency: int | None = Field(None, ge=1, le=1000)
     """Requests in flight. Default: 256 for vllm, else 32."""
     samples_per_request: int = Field(8, ge=1)
@@ -85,7 +93,7 @@ class Endpoint(Model):
     @field_validator("api_key_env")
     @classmethod
     def _is_a_name(cls, value: str) -> str:
-        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", value):
+        if not re.fullmatch(r"([A-Z_][A-Z0-9_]*)?", value):
             raise ValueError("should be the name of an environment variable, such as MY_API_KEY, not the key itself")
         return value
 
@@ -136,6 +144,8 @@ class Sampling(Settings):
 class Prompting(Settings):
     prompt: Annotated[str, _template("question")] = PROMPT
     """The user's turn: a Jinja template with {{ question }}, or a file holding one."""
+    code_prompt: Annotated[str, _template("question", optional=_OF_CODE)] = CODE_PROMPT
+    """The same for a code problem. It may also use starter_code, entry_point, language and reads_input."""
     guided_prompt: Annotated[str, _template("question", "prefix")] = GUIDED_PROMPT
     """What stands for the question on a guided row: a template with {{ question }} and {{ prefix }}, or a file."""
     system: str | None = None
@@ -159,12 +169,20 @@ class PolicySettings(Grading, Solving):
     """The model that is to be trained, as it is measured."""
 
 
+HANDED_ON = {*Sampling.model_fields, *Prompting.model_fields, "rollouts", "strict", "time_limit", "memory_mb"}
+"""What a stage takes from the manifest of a measured input. Nothing here can reach a server, a key or an import."""
+
 _OF_THE_SERVER = ("engine", "base_url", "api_key_env", "engine_options", "extra_body", "input_price", "output_price")
 _OF_THE_MODEL = ("revision", "extra_body", "input_price", "output_price")
 
 
 def inherit(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
     """`own` over `defaults`. Naming another server or model sheds what belonged to the old one, its key above all."""
-    differs = {key for key in ("engine", "base_url", "model") if own.get(key) not in (None, defaults.get(key))}
+    implied = {"engine": "openai"} if defaults.get("base_url") else {}
+    before = implied | {key: value for key, value in defaults.items() if value is not None}
+    differs = {key for key in ("engine", "base_url", "model") if own.get(key) not in (None, before.get(key))}
     shed = [*(_OF_THE_SERVER if differs - {"model"} else ()), *(_OF_THE_MODEL if "model" in differs else ())]
-    return {key: value for key, value in defaults.items() if key not in shed} | dict(own)
+    kept = {key: value for key, value in defaults.items() if key not in shed}
+    if "base_url" in differs and before.get("engine") == "openai":
+        kept["api_key_env"] = ""  # or the second server would be sent the first one's key by default
+    return kept | dict(own)

@@ -2,15 +2,18 @@
 
 import asyncio
 from collections.abc import Callable
+from itertools import chain
 from typing import TypeVar
 
+from hardset.data.digest import digest
 from hardset.data.problem import Problem
 from hardset.errors import RowError
 from hardset.rollout.prompts import messages_for
 from hardset.rollout.request import SELECT
 from hardset.rollout.sampler import Sampler
 from hardset.rollout.settings import Prompting
-from hardset.verify.grader import Grade, Grader
+from hardset.verify.grader import Grader
+from hardset.verify.verdict import Grade
 
 T = TypeVar("T")
 
@@ -23,6 +26,7 @@ class Solver:
         self.sampler = sampler
         self._prompting = prompting
         self._grader = grader
+        self.unanswered = 0
 
     async def attempts(self, problem: Problem, n: int, stream: str = SELECT) -> list[Grade]:
         """The grades of samples 0 to n-1. Raises RowError if any cannot be had."""
@@ -30,19 +34,27 @@ class Solver:
         grades = await self._grade({sample.text for sample in samples if not sample.truncated}, problem)
         if any(grade.passed is None for grade in grades.values()):
             raise RowError("ungradable", "the grader could not grade a response to this problem")
-        return [TRUNCATED if sample.truncated else grades[sample.text] for sample in samples]
+        attempts = [TRUNCATED if sample.truncated else grades[sample.text] for sample in samples]
+        self.unanswered += sum(grade.verdict in ("no_answer", "no_code") for grade in attempts)
+        return attempts
 
     async def ask(self, check: Callable[[Problem, Grader], T], problem: Problem) -> T:
         """Run a check that uses the grader, without holding up other rows."""
         return await asyncio.to_thread(check, problem, self._grader)
 
     async def _grade(self, responses: set[str], problem: Problem) -> dict[str, Grade]:
-        store = self.sampler.store
-        keys = {response: self._grader.key(response, problem) for response in responses}
-        grades = {response: grade for response, key in keys.items() if key and (grade := store.verdict(key))}
-        if new := responses - grades.keys():
-            grades |= await asyncio.to_thread(lambda: {text: self._grader.grade(text, problem) for text in new})
-            for response in new:
-                if key := keys[response]:
-                    store.put_verdict(key, grades[response])
+        store, grader = self.sampler.store, self._grader
+        task = grader.key(problem)
+        keys = {response: digest([task, response]) for response in responses} if grader.is_cacheable else {}
+        grades = {response: grade for response, key in keys.items() if (grade := store.verdict(key)) is not None}
+        if new := list(responses - grades.keys()):
+            # Programs take long enough to be worth a thread each. Answers do not.
+            batches = [[response] for response in new] if problem.tests else [new]
+            graded = await asyncio.gather(*(asyncio.to_thread(self._grade_all, batch, problem) for batch in batches))
+            grades.update(zip(new, chain.from_iterable(graded), strict=True))
+            for response in keys.keys() & new:
+                store.put_verdict(keys[response], grades[response])
         return grades
+
+    def _grade_all(self, responses: list[str], problem: Problem) -> list[Grade]:
+        return [self._grader.grade(response, problem) for response in responses]

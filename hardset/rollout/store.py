@@ -17,7 +17,7 @@ from hardset.data.digest import canonical_json
 from hardset.data.schema import check_format
 from hardset.errors import HardsetError
 from hardset.rollout.request import Completion, Request
-from hardset.verify.grader import Grade
+from hardset.verify.verdict import Grade
 
 STORE_FORMAT = 1
 _SCHEMA = f"""
@@ -29,7 +29,7 @@ CREATE TABLE samples (
     text BLOB NOT NULL, reasoning BLOB NOT NULL,
     PRIMARY KEY (request, stream, number)
 );
-CREATE TABLE verdicts (key BLOB PRIMARY KEY, verdict TEXT NOT NULL, extracted TEXT) WITHOUT ROWID;
+CREATE TABLE verdicts (key BLOB PRIMARY KEY, verdict TEXT NOT NULL, detail TEXT) WITHOUT ROWID;
 PRAGMA user_version = {STORE_FORMAT};
 COMMIT;
 """
@@ -77,7 +77,7 @@ class Store:
     def verdict(self, key: str) -> Grade | None:
         for path, db in self._files.items():
             with _explained(path):
-                found = db.execute("SELECT verdict, extracted FROM verdicts WHERE key = ?", (_short(key),)).fetchall()
+                found = db.execute("SELECT verdict, detail FROM verdicts WHERE key = ?", (_short(key),)).fetchall()
             if found:
                 return Grade(*found[0])
         return None
@@ -94,7 +94,7 @@ class Store:
         with _explained(self._path), self._files[self._path] as db:
             db.executemany("INSERT OR IGNORE INTO requests VALUES (?, ?, ?)", self._requests)
             db.executemany("INSERT OR IGNORE INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, ?)", self._samples)
-            verdicts = [(key, *grade) for key, grade in self._verdicts.items()]
+            verdicts = [(key, grade.verdict, grade.detail) for key, grade in self._verdicts.items()]
             db.executemany("INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?)", verdicts)
         self._requests, self._samples, self._verdicts = [], [], {}
 

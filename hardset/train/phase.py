@@ -59,7 +59,7 @@ def train_phase(
     trainer: HardsetTrainer = HardsetTrainer(
         model=start.name,
         args=config,
-        reward_funcs=accuracy_reward(grader, lambda: trainer.eos_token_ids),
+        reward_funcs=accuracy_reward(grader, lambda: trainer.eos_token_ids, settings.partial_credit),
         train_dataset=phase_rows(dataset, phase, rollouts // config.num_generations, settings.seed),
         algorithm=settings.algorithm,
     )

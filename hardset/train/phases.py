@@ -50,7 +50,7 @@ class _Phases:
         self.hashes: defaultdict[int, Any] = defaultdict(hashlib.sha256)
 
     def add(self, problem: Problem, prompt: Messages, grader: Grader) -> None:
-        content = canonical_json([prompt, grader.key("", problem) or [grader.version, problem.task()]]).encode()
+        content = canonical_json([prompt, grader.key(problem)]).encode()
         for phase in range((problem.phase or 0) + 1):
             self.sizes[phase] += 1
             self.hashes[phase].update(content)
@@ -67,7 +67,7 @@ def train(source: Source, out: Output, session: Session, settings: TrainSettings
         raise HardsetError("steps is 0 for every phase that the input has, so there is nothing to train")
     checkpoints, records = Checkpoints(out.folder), []
     for phase in planned:
-        values = config_values(settings, phase)
+        values = config_values(settings, phase) | {"partial_credit": settings.partial_credit}
         fingerprint = digest([start.identity, phases.hashes[phase].hexdigest(), settings.algorithm, values])[:32]
         if record := checkpoints.finished(phase, fingerprint):
             log.info("train phase %d: already done", phase)

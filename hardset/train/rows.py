@@ -3,7 +3,6 @@
 import pickle
 import random
 from collections.abc import Callable, Collection, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from hardset.data.problem import Problem
 from hardset.data.schema import PROMPT
 from hardset.rollout.prompts import Messages
 from hardset.verify.grader import Grader
-from hardset.verify.pool import MAX_WORKERS
+from hardset.verify.spares import in_parallel
 
 # The problem travels as one opaque column: TRL gives meanings of its own to names such as `image` and `environment`.
 _SCHEMA = pa.schema([PROMPT, ("phase", pa.int64()), ("problem", pa.large_binary())])
@@ -42,19 +41,19 @@ def phase_rows(dataset: Dataset, phase: int, prompts: int, seed: int) -> Dataset
     return dataset.select(list(islice(passes, prompts)), keep_in_memory=True)
 
 
-def accuracy_reward(grader: Grader, stop_tokens: Callable[[], Collection[int]]) -> Callable[..., list[float | None]]:
-    """1 for a right answer and 0 otherwise, by the rules that `measure` follows: a cut-off completion is wrong."""
+def accuracy_reward(
+    grader: Grader, stop_tokens: Callable[[], Collection[int]], partial_credit: bool = False
+) -> Callable[..., list[float | None]]:
+    """The reward, by the rules that `measure` follows: a cut-off completion is wrong."""
 
     def score(completion: Messages, tokens: list[int], problem: bytes) -> float | None:
         if tokens[-1] not in stop_tokens():
             return 0.0
-        passed = grader.grade(completion[-1].get("content") or "", pickle.loads(problem)).passed
-        return None if passed is None else float(passed)
+        return grader.grade(completion[-1].get("content") or "", pickle.loads(problem), partial_credit).reward
 
     def accuracy(
         completions: list[Messages], completion_ids: list[list[int]], problem: list[bytes], **_: Any
     ) -> list[float | None]:
-        with ThreadPoolExecutor(MAX_WORKERS) as threads:
-            return list(threads.map(score, completions, completion_ids, problem))
+        return in_parallel(lambda each: score(*each), zip(completions, completion_ids, problem, strict=True))
 
     return accuracy

@@ -5,6 +5,7 @@ from pydantic import Field, field_validator, model_validator
 from hardset.curate.settings import StageSettings
 from hardset.rollout.settings import Model, Prompting, Sampling
 from hardset.settings import Commas, Options
+from hardset.verify.settings import Rewarding
 
 Algorithm = Literal["grpo", "dgpo"]
 
@@ -20,7 +21,7 @@ _DERIVED = {
 }
 
 
-class TrainSettings(StageSettings, Prompting, Sampling, Model):
+class TrainSettings(StageSettings, Rewarding, Prompting, Sampling, Model):
     algorithm: Algorithm = "dgpo"
     """How rewards become advantages."""
     steps: Annotated[tuple[Annotated[int, Field(ge=0)], ...], Commas, Field(min_length=1)] = (32, 64, 32)

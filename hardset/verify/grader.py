@@ -1,80 +1,102 @@
 """The one grader behind measuring, checking and training."""
 
-import re
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from hardset.data.digest import digest
 from hardset.data.problem import Problem
 from hardset.errors import HardsetError, RowError, brief
-from hardset.verify.extract import split_reasoning
-from hardset.verify.pool import CallError, OutOfTimeError, Pool
+from hardset.verify.code.extract import find_program
+from hardset.verify.code.judge import Judge, Limits
+from hardset.verify.code.tests import read_tests
+from hardset.verify.math.grader import MathGrader, gold_fault
+from hardset.verify.pool import Pool
+from hardset.verify.reasoning import split_reasoning
+from hardset.verify.sandbox.client import Sandbox
+from hardset.verify.settings import Grading
+from hardset.verify.spares import Spares
+from hardset.verify.verdict import Grade
 
 RULES = 1
 """Raise this when a change can alter a verdict: stored verdicts are then worked out again."""
-CPU_SECONDS = 5
-MEMORY_BYTES = 2 << 30
-
-_NUMBER = re.compile(r"-?\d{1,100}(\.\d{1,100})?")
-_NOT_ANSWERS = {"proof", "notfound", "not found", "n/a", "nan", "null", "unknown"}
-
-
-class Grade(NamedTuple):
-    verdict: str
-    extracted: str | None = None
-
-    @property
-    def passed(self) -> bool | None:
-        return None if self.verdict == "ungradable" else self.verdict == "correct"
 
 
 class Grader(Protocol):
     """Safe to call from any thread."""
 
-    version: str
+    @property
+    def version(self) -> str: ...
 
-    def grade(self, response: str, problem: Problem) -> Grade: ...
+    @property
+    def is_cacheable(self) -> bool:
+        """Whether `version` changes whenever a verdict could."""
 
-    def key(self, response: str, problem: Problem) -> str | None:
-        """A hash of all that the verdict depends on, or None if it must not be stored."""
+    def grade(self, response: str, problem: Problem, partial_credit: bool = False) -> Grade: ...
+
+    def key(self, problem: Problem) -> str:
+        """A hash of all that a verdict depends on but the response."""
 
     def check_gold(self, problem: Problem) -> RowError | None:
         """Why no response to this problem could be graded, if that is so."""
 
+    def prepare(self, problem: Problem) -> None:
+        """Fail now, before any response is bought, if this machine cannot grade this kind of problem."""
+
     def close(self) -> None: ...
 
 
-class MathGrader:
-    def __init__(self) -> None:
-        self.version = f"math/{RULES}/math-verify-{version('math-verify')}"
-        self._pool = Pool("hardset.verify.symbolic:compare", cpu_seconds=CPU_SECONDS, memory_bytes=MEMORY_BYTES)
+class BuiltInGrader:
+    """Judges a problem that has tests by them, and any other by its gold answer."""
 
-    def grade(self, response: str, problem: Problem) -> Grade:
-        if _is_placeholder(problem.answer):
-            return Grade("ungradable")
-        try:
-            return Grade(*self._pool.call(response, problem.answer))
-        except OutOfTimeError:
-            return Grade("wrong")  # an answer too costly to evaluate earns nothing
-        except CallError as error:
-            if "MemoryError" in str(error) or "RecursionError" in str(error):
-                return Grade("wrong")
-            raise
+    is_cacheable = True
 
-    def key(self, response: str, problem: Problem) -> str:
-        return digest([self.version, problem.answer, response])
+    def __init__(self, settings: Grading) -> None:
+        self._settings = settings
+        self._math = MathGrader()
+        self._sandboxes = Spares(lambda: Sandbox(isolated=not settings.unsafe_no_sandbox))
+        self._is_prepared = False
+
+    @cached_property
+    def version(self) -> str:
+        shaping = (self._settings.strict, float(self._settings.time_limit), self._settings.memory_mb)
+        return f"{RULES}/math-verify-{version('math-verify')}/{shaping}"
+
+    def grade(self, response: str, problem: Problem, partial_credit: bool = False) -> Grade:
+        reply = split_reasoning(response)[1]
+        if problem.tests is None:
+            return self._math.grade(reply, problem.answer, problem.question, self._settings.strict, partial_credit)
+        tests = read_tests(problem.tests)
+        if tests.is_empty:
+            return Grade("ungradable", "there are no tests")
+        program = find_program(reply, tests.entry_point, problem.starter_code, reads_input=tests.kind == "stdio")
+        if program is None:
+            return Grade("no_code")
+        if program.language != (wanted := tests.language or ("python" if tests.kind != "stdio" else program.language)):
+            return Grade("no_code", f"the program is not in {wanted}")
+        limits = Limits(self._settings.time_limit, self._settings.memory_mb << 20)
+        with self._sandboxes.borrow() as sandbox:
+            judge = Judge(sandbox, tests, problem.question, problem.starter_code or "", limits)
+            return judge.grade(program, partial_credit)
+
+    def key(self, problem: Problem) -> str:
+        return digest([self.version, problem.question, problem.answer, problem.starter_code, problem.tests])
 
     def check_gold(self, problem: Problem) -> RowError | None:
-        gold = problem.answer
-        if not gold:
-            return RowError("ungradable", "there is no gold answer")
-        if _NUMBER.fullmatch(gold) or self.grade(f"\\boxed{{{gold}}}", problem).passed:
-            return None
-        return RowError("ungradable", f"the gold answer '{brief(gold, 80)}' cannot be checked, even against itself")
+        if problem.tests is not None:
+            return RowError("ungradable", "there are no tests") if read_tests(problem.tests).is_empty else None
+        fault = gold_fault(problem.answer)
+        return RowError("ungradable", fault) if fault else None
+
+    def prepare(self, problem: Problem) -> None:
+        if problem.tests is not None and not self._is_prepared:
+            self.grade("print()", Problem.new("", "", tests={"kind": "stdio", "cases": [{"input": "", "output": ""}]}))
+            self._is_prepared = True
 
     def close(self) -> None:
-        self._pool.close()
+        self._math.close()
+        self._sandboxes.close()
 
 
 class CustomGrader:
@@ -83,43 +105,46 @@ class CustomGrader:
     def __init__(self, target: str) -> None:
         self._target = target
         self._pool = Pool(target, path=[str(Path.cwd())])
-        self._own_version = self._pool.version()
-        self.version = f"{target}/{self._own_version}"
+        own_version = self._pool.version()
+        self.version = f"{target}/{own_version}"
+        self.is_cacheable = own_version is not None  # without one, there is no telling when the function has changed
 
-    def grade(self, response: str, problem: Problem) -> Grade:
+    def grade(self, response: str, problem: Problem, partial_credit: bool = False) -> Grade:
         result = self._pool.call(split_reasoning(response)[1], problem.task())
         if result not in (True, False, None):
             raise HardsetError(f"the grader {self._target} returned {brief(repr(result), 60)}, not True, False or None")
         return Grade("ungradable" if result is None else "correct" if result else "wrong")
 
-    def key(self, response: str, problem: Problem) -> str | None:
-        # Without a version there is no telling when the function has changed.
-        return None if self._own_version is None else digest([self.version, problem.task(), response])
+    def key(self, problem: Problem) -> str:
+        return digest([self.version, problem.task()])
 
     def check_gold(self, problem: Problem) -> None:
         return None
+
+    def prepare(self, problem: Problem) -> None:
+        """It was started, and so tried, when it was opened."""
 
     def close(self) -> None:
         self._pool.close()
 
 
-def open_grader(target: str | None) -> Grader:
-    return CustomGrader(target) if target else MathGrader()
+def open_grader(settings: Grading) -> Grader:
+    return CustomGrader(settings.grader) if settings.grader else BuiltInGrader(settings)
 
 
 def unusable(problem: Problem, grader: Grader) -> RowError | None:
     """Why this problem cannot be put to a model and graded, if that is so."""
-    if not problem.question:
-        return RowError("no_question", "the question is missing or blank")
-    if problem.images or problem.tests:
-        return RowError("unsupported", "this version does not sample for problems with images or code tests")
+    if problem.images:
+        return RowError("unsupported", "this version does not show images to a model")
+    grader.prepare(problem)
     return grader.check_gold(problem)
 
 
 def has_verified_solution(problem: Problem, grader: Grader) -> bool:
-    """Whether there is a reference solution, and it reaches the gold answer."""
-    return bool(problem.solution and grader.grade(problem.solution, problem).passed)
-
-
-def _is_placeholder(gold: str) -> bool:
-    return gold.casefold() in _NOT_ANSWERS
+    """Whether there is a reference solution, and it reaches the gold answer or passes the tests."""
+    if not problem.solution:
+        return False
+    grade = grader.grade(problem.solution, problem)
+    if grade.verdict == "no_answer":  # strictness is for the policy: a person's solution need not be boxed
+        grade = grader.grade(f"<answer>{problem.solution}</answer>", problem)
+    return bool(grade)

@@ -9,14 +9,14 @@ import pickle
 import signal
 import subprocess
 import sys
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+import hardset
 from hardset.errors import HardsetError, brief
-
-MAX_WORKERS = min(os.cpu_count() or 1, 8)
+from hardset.verify.spares import Spares
 
 
 class OutOfTimeError(Exception):
@@ -39,8 +39,10 @@ class _Worker:
         )
         try:
             self.version = self._receive()
-        except BaseException:
+        except BaseException as error:
             self.close()
+            if isinstance(error, CallError):  # not the fault of any one response
+                raise HardsetError(str(error)) from None
             raise
 
     def call(self, arguments: tuple[Any, ...]) -> Any:
@@ -50,8 +52,11 @@ class _Worker:
             self._process.stdin.flush()
         return self._receive()
 
-    def close(self) -> None:
+    def interrupt(self) -> None:
         self._process.kill()
+
+    def close(self) -> None:
+        self.interrupt()
         self._process.communicate()
 
     def _receive(self) -> Any:
@@ -69,46 +74,19 @@ class _Worker:
 
 
 class Pool:
-    """Starts workers as they are needed, and replaces any that ends."""
-
     def __init__(self, target: str, *, cpu_seconds: float = 0, memory_bytes: int = 0, path: Sequence[str] = ()) -> None:
-        self._target = target
-        self._command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "hardset.verify.worker",
-            target,
-            f"{cpu_seconds}",
-            f"{memory_bytes}",
-        ]
-        self._path = [*filter(None, sys.path), *path]
-        self._idle: list[_Worker] = []
-        self._slots = threading.Semaphore(MAX_WORKERS)
+        command = [sys.executable, "-P", "-m", "hardset.verify.worker", target, f"{cpu_seconds}", f"{memory_bytes}"]
+        search = [*filter(None, sys.path), str(Path(hardset.__file__).parents[1]), *path]
+        self._workers = Spares(lambda: _Worker(target, command, search))
 
     def call(self, *arguments: Any) -> Any:
-        with self._worker() as worker:
+        with self._workers.borrow() as worker:
             return worker.call(arguments)
 
     def version(self) -> Any:
         """The function's `version` attribute, or None."""
-        with self._worker() as worker:
+        with self._workers.borrow() as worker:
             return worker.version
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
-
-    @contextmanager
-    def _worker(self) -> Iterator[_Worker]:
-        with self._slots:
-            try:
-                worker = self._idle.pop()
-            except IndexError:
-                worker = _Worker(self._target, self._command, self._path)
-            try:
-                yield worker
-            except BaseException:
-                worker.close()
-                raise
-            self._idle.append(worker)
+        self._workers.close()

@@ -1,11 +1,19 @@
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from hardset.settings import Settings
 
 
 class Grading(Settings):
     grader: str | None = None
-    """Your own grader as module:function, called with (response, row). Default: the math grader."""
+    """Your own grader as module:function, called with (response, row). Default: the built-in one."""
+    strict: bool = False
+    """A math answer counts only in a box or in answer tags."""
+    time_limit: float = Field(6, gt=0, le=3600)
+    """CPU seconds for each test of a code problem that states no limit."""
+    memory_mb: int = Field(1024, ge=32)
+    """Mebibytes for each test of a code problem that states no limit."""
+    unsafe_no_sandbox: bool = False
+    """Run model-written code with your own rights and network, where the kernel offers no isolation."""
 
     @field_validator("grader")
     @classmethod
@@ -14,3 +22,8 @@ class Grading(Settings):
         if value is not None and not all(name.isidentifier() for name in (*module.split("."), function)):
             raise ValueError(f"should be module:function, such as my_grader:grade, found {value!r}")
         return value
+
+
+class Rewarding(Settings):
+    partial_credit: bool = False
+    """Reward code by the share of tests passed, and a math answer that merely contains the gold with 0.5 (KRPO)."""

@@ -2,10 +2,10 @@ import pytest
 
 from hardset.augment.mqr import rewritten_question
 from hardset.augment.preservation import judge, text_fault
-from hardset.augment.quantities import quantities
 from hardset.data.problem import Problem
 from hardset.pipeline import augment
-from hardset.verify.grader import Grade
+from hardset.verify.math.quantities import quantities
+from hardset.verify.verdict import Grade
 from tests.support.files import kept, rejected, sums, write_jsonl
 from tests.support.server import Server, error, prompt_of, saying
 

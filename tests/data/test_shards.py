@@ -37,7 +37,11 @@ def test_an_id_covers_all_that_the_model_sees():
 
 def test_code_tests_and_images_survive_a_stage(tmp_path):
     tests = dict.fromkeys(field.name for field in SCHEMA.field("tests").type)
-    tests |= {"kind": "function", "cases": [{"input": json.dumps([10**40, [1, "a"]]), "output": "1"}]}
+    tests |= {
+        "kind": "function",
+        "entry_point": "f",
+        "cases": [{"input": json.dumps([10**40, [1, "a"]]), "output": "1"}],
+    }
     problem = Problem.new("Q", "1", images=[{"bytes": b"\x89PNG", "path": "a.png"}])
     other = Problem.new("R", "1", tests=tests)
     writer = ShardWriter(tmp_path / "in", pa.schema([]), [], 10**6)

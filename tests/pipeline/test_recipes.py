@@ -35,6 +35,8 @@ def test_shipped_recipes_load_by_name(path):
         ("[measure]\ntop_p = 2\n[prefix]", "measure.top_p"),
         ("[augment]\naspects = 'term,story'", "augment.aspects: .*found 'story'"),
         ("[policy]\nprompt = '{{ problem }}'", "should use {{ question }}"),
+        ("[policy]\nprompt = '{{ question + 1 }}'", "not valid Jinja"),
+        ("[policy]\nchat_template_kwargs = {day = 2024-06-01}", "in quotes"),
         ("[policy]\nprompt = '{{ question'", "not valid Jinja"),
         ("[policy]\nprompt = 'missing.jinja'", "missing.jinja"),
         ("[policy]\nbase_url = 'localhost:8000'", "should start with http"),
@@ -54,6 +56,7 @@ def test_a_fault_is_named_before_any_work(load, text, message):
         "api_key = 'sk-hidden'",
         "api_key_env = 'sk-hidden'",
         "base_url = 'http://me:sk-hidden@localhost/v1'",
+        "extra_body = {all = [{x-api-key = 'sk-hidden'}]}",
         "engine_options = {hf_token = 'sk-hidden'}",
     ],
 )
@@ -77,7 +80,8 @@ def test_the_policy_and_how_it_was_measured_reach_the_later_stages(load):
 
 def test_another_server_or_model_does_not_inherit_what_belonged_to_the_policys(load):
     augment = load(POLICY + "[augment]\nmodel = 'w'\nbase_url = 'http://127.0.0.1/v1'").stages["augment"]
-    assert (augment.api_key_env, augment.revision, augment.checker.model) == ("OPENAI_API_KEY", None, "w")
+    assert (augment.api_key_env, augment.revision, augment.checker.model) == ("", None, "w")
+    assert load(POLICY + "[measure]", policy__engine="openai").stages["measure"].base_url == "http://localhost/v1"
     assert load(POLICY + "[measure]", policy__engine="vllm").stages["measure"].base_url is None
 
 

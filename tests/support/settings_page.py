@@ -15,7 +15,7 @@ A list may be written `a,b,c`. Tables (`{}`) are set with `--set table.key=value
 This page is written from the code by `python -m tests.support.settings_page`.
 """
 GROUPS = {
-    "Input and output": [StageSettings],
+    "Input, output and grading": [StageSettings],
     "Model": [Endpoint, Storing],
     "Sampling": [Sampling],
     "Prompt": [Prompting],

@@ -7,8 +7,8 @@ from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 CONTEXT = 96
 
 
-def save_tiny_model(folder, seed=0):
-    vocabulary = {token: number for number, token in enumerate(["<pad>", "<end>", "?", *"12 "])}
+def save_tiny_model(folder, seed=0, words="12 "):
+    vocabulary = {token: number for number, token in enumerate(["<pad>", "<end>", "?", *words])}
     tokens = Tokenizer(models.WordLevel(vocabulary, unk_token="?"))
     tokens.pre_tokenizer = pre_tokenizers.Split(Regex(r"[\s\S]"), "isolated")
     tokens.decoder = decoders.Fuse()

@@ -9,7 +9,8 @@ from hardset.data.problem import Problem
 from hardset.pipeline import train
 from hardset.train import phase
 from hardset.train.rows import accuracy_reward
-from hardset.verify.grader import MathGrader
+from hardset.verify.grader import BuiltInGrader
+from hardset.verify.settings import Grading
 from tests.support.files import rejected, write_jsonl
 
 
@@ -92,7 +93,7 @@ def test_bad_settings_are_named(run, settings, message):
 
 
 def test_the_reward_follows_the_rules_of_measure():
-    grader = MathGrader()
+    grader = BuiltInGrader(Grading())
     replies = [[{"role": "assistant", "content": text}] for text in ("It is 4.", "It is 5.", "It is 4", "It is 4.")]
     problems = [pickle.dumps(Problem.new("2 + 2?", answer)) for answer in ("4", "4", "4", "proof")]
     reward = accuracy_reward(grader, lambda: [9])

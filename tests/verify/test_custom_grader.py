@@ -5,6 +5,7 @@ import pytest
 from hardset import HardsetError
 from hardset.data.problem import Problem
 from hardset.verify.grader import open_grader
+from hardset.verify.settings import Grading
 
 
 @pytest.fixture
@@ -13,7 +14,7 @@ def grade(tmp_path, monkeypatch):
 
     def grade(body, target="mine:grade"):
         (tmp_path / "mine.py").write_text(f"import os, signal\ndef grade(response, row):\n    {body}\n")
-        with closing(open_grader(target)) as grader:
+        with closing(open_grader(Grading(grader=target))) as grader:
             return grader.grade("<think>4</think>five", Problem.new("Q", "5", extra={"word": "five"})).verdict
 
     return grade

@@ -10,13 +10,14 @@ from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
 from hardset.rollout.request import Completion
-from hardset.verify.extract import split_reasoning
+from hardset.verify.reasoning import split_reasoning
 
 Cause = Literal["key", "credit", "model", "too_long", "filtered", "busy", "failed", "objection"]
 
 _TOO_LONG = re.compile(
     r"context[ _](length|window|size)|maximum model length|(prompt|input|message)s? (is |are )?too long"
-    r"|too many (input )?tokens|input token count|tokens \+ .max_new_tokens|longer than the model",
+    r"|too many (input )?tokens|input token count|tokens \+ .max_new_tokens|longer than the model"
+    r"|max_tokens must be at least 1, got -?\d",
     re.IGNORECASE,
 )
 _NO_CREDIT = re.compile(r"insufficient[ _](quota|credit|balance|funds)|credit balance|billing_", re.IGNORECASE)
@@ -99,6 +100,9 @@ def completions(reply: dict[str, Any], n: int) -> list[Completion | None]:
     choices = sorted(reply["choices"], key=lambda choice: choice.get("index") or 0)[:n]
     texts = [_texts(choice) for choice in choices]
     usage = reply.get("usage") or {}
+    # A blank is the model's own only if the server counted a token for it: an end of sequence at once.
+    if not usage.get("completion_tokens"):
+        texts = [None if found == ("", "", "stop") else found for found in texts]
     prompt_tokens = int(usage.get("prompt_tokens") or 0)
     lengths = [0 if found is None else len(found[0]) + len(found[1]) + 1 for found in texts]
     shares = _apportion(int(usage.get("completion_tokens") or 0), lengths)

@@ -128,7 +128,7 @@ class ServerEngine:
             case "key" if self._key:
                 raise HardsetError(f"{self._url} refused the key in ${settings.api_key_env}: {said}")
             case "key":
-                raise HardsetError(f"{self._url} wants a key; put it in ${settings.api_key_env}: {said}")
+                raise HardsetError(f"{self._url} wants a key; {self._where_the_key_goes()}: {said}")
             case "credit":
                 raise HardsetError(f"the credit at {self._url} is spent; add more and run this again: {said}")
             case "model":
@@ -140,6 +140,10 @@ class ServerEngine:
             case "busy":
                 raise Fault("busy", f"{self._url} is limiting the rate of requests: {said}", wait)
         raise Fault("failed", f"{self._url} is failing: {said}", wait)
+
+    def _where_the_key_goes(self) -> str:
+        name = self._settings.api_key_env
+        return f"put it in ${name}" if name else "name the variable that holds it in api_key_env"
 
     def _connection_fault(self, error: openai.APIConnectionError) -> Fault:
         cause = error.__cause__ or error

@@ -10,12 +10,14 @@ _UNITS = (
 )
 _TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
 _SMALL = {word: value for value, word in enumerate(_UNITS)} | {word: 10 * n for n, word in enumerate(_TENS, 2)}
-_SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _MULTIPLES = {"half": 2, "twice": 2, "double": 2, "doubled": 2, "thrice": 3, "triple": 3, "tripled": 3}
 
 _DIGITS = re.compile(r"\d{1,3}(?:(?:,|\{,\}|,\\!)\d{3})+(?!\d)(?:\.\d{1,99})?|\d{0,99}\.\d{1,99}|\d{1,99}")
-_WORD = "|".join([*_SMALL, *_SCALES])
-_WORDS = re.compile(rf"\b(?:{_WORD})\b(?:[ -](?:(?<=hundred )and )?(?:{_WORD})\b)*|\b(?:{'|'.join(_MULTIPLES)})\b")
+_WORD = "|".join([*_SMALL, *SCALES])
+NUMBER_WORDS = re.compile(
+    rf"\b(?:{_WORD})\b(?:[ -](?:(?<=hundred )and )?(?:{_WORD})\b)*|\b(?:{'|'.join(_MULTIPLES)})\b"
+)
 
 
 def in_digits(text: str) -> set[Fraction]:
@@ -28,7 +30,7 @@ def digit_positions(text: str) -> Iterator[tuple[Fraction, int]]:
 
 
 def in_words(text: str) -> set[Fraction]:
-    return {Fraction(_value(found[0])) for found in _WORDS.finditer(text.lower())}
+    return {Fraction(word_value(found[0])) for found in NUMBER_WORDS.finditer(text.lower())}
 
 
 def quantities(text: str) -> set[Fraction]:
@@ -45,15 +47,15 @@ def show(value: Fraction) -> str:
     return str(value.numerator) if value.denominator == 1 else str(float(value))
 
 
-def _value(phrase: str) -> int:
+def word_value(phrase: str) -> int:
     if phrase in _MULTIPLES:
         return _MULTIPLES[phrase]
     total = group = 0
     for word in re.split("[ -]", phrase):
         if word in _SMALL:
             group += _SMALL[word]
-        elif word in _SCALES:
-            group = (group or 1) * _SCALES[word]
-            if _SCALES[word] >= 1000:
+        elif word in SCALES:
+            group = (group or 1) * SCALES[word]
+            if SCALES[word] >= 1000:
                 total, group = total + group, 0
     return total + group

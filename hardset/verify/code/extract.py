@@ -1,0 +1,61 @@
+"""Finding the program in a reply."""
+
+import re
+import textwrap
+from typing import Literal, NamedTuple
+
+Language = Literal["python", "cpp"]
+
+_FENCE = re.compile(
+    r"^(?:([ \t]*)|[^\n`]*[^\s`][ \t]*)```[ \t]*([\w+#]*)[^\n`]*\n(.*?)(?:^[ \t]*```|```[ \t]*$)", re.M | re.S
+)
+_TAGS: dict[str, Language] = dict.fromkeys(("python", "python3", "py", "py3", "pypy", "pypy3"), "python")
+_TAGS |= dict.fromkeys(("cpp", "c++", "cc", "cxx", "c", "cpp17", "c++17", "cpp20", "c++20"), "cpp")
+_CPP = re.compile(r"^\s*#\s*include\s*[<\"]|^\s*(?:int|signed|int32_t) main\s*\(", re.MULTILINE)
+_PYTHON = re.compile(
+    r"^[ \t]*(?:def \w|class \w|import \w|from [\w.]+ import|return\b"
+    r"|(?:for|while|if) .*:|[\w.]+ ?\(|[\w, .\[\]*]+[-+]?=[^=])",
+    re.MULTILINE,
+)
+
+
+class Program(NamedTuple):
+    language: Language
+    source: str
+
+
+def find_program(reply: str, entry_point: str | None, starter_code: str | None, reads_input: bool) -> Program | None:
+    """The last code block that is a solution and not an example of its use, or the reply itself if it is bare code."""
+    reply = reply.replace("\r\n", "\n")
+    programs = []
+    for indent, tag, source in _FENCE.findall(reply[-1_000_000:]):
+        language = _TAGS.get(tag.lower()) if tag else _guess(source)
+        if language and source.strip():
+            programs.append(Program(language, textwrap.dedent(source) if indent else source))
+    if not programs:
+        language = None if "```" in reply and not _is_a_body(reply) else _guess(reply)
+        programs = [Program(language, reply)] if language else []
+    if not programs:
+        return None
+    sign = (
+        rf"\b(?:def|class) {re.escape(entry_point)}\b"
+        if entry_point
+        else r"input|stdin|open\(0|main\b" * reads_input or r"\bdef "
+    )
+    program = next((each for each in reversed(programs) if re.search(sign, each.source)), programs[-1])
+    if program.language == "python" and _is_a_body(program.source):
+        continues = starter_code and not (
+            entry_point and re.match(rf"\s*def {re.escape(entry_point)}\(", program.source)
+        )
+        whole = f"{starter_code}".rstrip() + "\n" + program.source if continues else textwrap.dedent(program.source)
+        return program._replace(source=whole)
+    return program
+
+
+def _guess(source: str) -> Language | None:
+    return "cpp" if _CPP.search(source) else "python" if _PYTHON.search(source) or _is_a_body(source) else None
+
+
+def _is_a_body(source: str) -> bool:
+    """Whether it starts indented, as the continuation of a signature does."""
+    return bool(re.match(r"(?:[ \t]*\n)*(?: {2,}|\t)\S", source))

@@ -1,0 +1,170 @@
+"""Running a program on its tests, and saying how it fared."""
+
+import json
+import os
+import re
+import signal
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+from hardset.errors import HardsetError, brief
+from hardset.verify.code.extract import Program
+from hardset.verify.code.outputs import same_output, same_result
+from hardset.verify.code.tests import Case, Tests, loads
+from hardset.verify.sandbox.client import MemoryFile, Outcome, Process, Sandbox
+from hardset.verify.sandbox.protocol import MAX_FILE_BYTES, Exit
+from hardset.verify.verdict import Grade
+
+_ANY_CASE = re.compile(r"(?:any|either|arbitrary) (?:letter )?case|case.insensitive|\(upper or lower", re.IGNORECASE)
+
+
+class Limits(NamedTuple):
+    seconds: float
+    memory: int
+
+
+_TOOLS = Limits(60, 2 << 30)
+"""For the compiler, and a problem's checker."""
+
+
+class _Failure(Exception):
+    def __init__(self, verdict: str, detail: str = "") -> None:
+        self.verdict, self.detail = verdict, detail
+
+
+class Judge:
+    """Judges programs for one problem. Expected outputs are never handed to the process that runs a program."""
+
+    def __init__(self, sandbox: Sandbox, tests: Tests, statement: str, starter_code: str, defaults: Limits) -> None:
+        self._sandbox = sandbox
+        self._tests = tests
+        self._starter = starter_code if tests.kind != "stdio" else ""
+        self._limits = Limits(tests.time_limit or defaults.seconds, tests.memory_limit or defaults.memory)
+        self._any_case = bool(_ANY_CASE.search(statement))
+
+    def grade(self, program: Program, partial_credit: bool) -> Grade:
+        """Without partial credit the first failure settles it, and no more tests are run."""
+        cases = self._tests.cases or [Case(input="")]
+        with ExitStack() as files:
+            try:
+                checker = self._tests.checker and files.enter_context(
+                    self._built(Program("python", self._tests.checker))
+                )
+            except _Failure as failure:
+                return Grade("ungradable", f"the checker does not compile: {failure.detail}")
+            try:
+                built = files.enter_context(self._built(program, self._starter))
+            except _Failure as failure:
+                return Grade("compile_error", failure.detail)
+            failures: list[tuple[int, _Failure]] = []
+            for number, case in enumerate(cases, 1):
+                try:
+                    self._try(program, built, case, checker or None)
+                except _Failure as failure:
+                    failures.append((number, failure))
+                    if not partial_credit:
+                        break
+        if not failures:
+            return Grade("correct")
+        number, first = failures[0]
+        detail = f"test {number} of {len(cases)}" + (f": {first.detail}" if first.detail else "")
+        return Grade(first.verdict, detail, 1 - len(failures) / len(cases) if partial_credit else 0)
+
+    @contextmanager
+    def _built(self, program: Program, starter: str = "") -> Iterator[MemoryFile]:
+        if program.language == "python":
+            with MemoryFile(json.dumps([starter, program.source]).encode()) as source:
+                built = self._run("compile", source, b"", _TOOLS)
+        elif self._sandbox.compiler:
+            built = self._run("g++", None, program.source.encode(errors="replace"), _TOOLS)
+        else:
+            raise HardsetError("a response is in C++, and there is no g++ to judge it with; install it")
+        with MemoryFile(built) as file:
+            yield file
+
+    def _try(self, program: Program, built: MemoryFile, case: Case, checker: MemoryFile | None) -> None:
+        """Raises _Failure unless the program passes."""
+        tests, given = self._tests, case.input.replace("\r\n", "\n").encode()
+        if tests.kind == "assert":
+            return self._run_harness(built, case)
+        if tests.kind == "stdio":
+            printed = self._run("script" if program.language == "python" else "binary", built, given, self._limits)
+            if checker:
+                passed = self._check(
+                    checker, json.dumps([given.decode(), case.output, printed.decode(errors="replace")])
+                )
+            else:
+                passed = same_output((case.output or "").encode(), printed, tests.tolerance, self._any_case)
+        else:
+            printed = self._run("call", built, given, self._limits, tests.entry_point)
+            try:
+                result = loads(printed)
+            except (ValueError, RecursionError):
+                raise _Failure("crash", "it ended without returning") from None
+            if checker:
+                passed = self._check(
+                    checker, f"[{case.input}, {case.output or 'null'}, {printed.decode(errors='replace')}]"
+                )
+            else:
+                passed = same_result(loads(case.output or "null"), result, tests.tolerance)
+        if not passed:
+            raise _Failure("wrong", f"it gave '{brief(printed[:200].decode(errors='replace'), 80)}'")
+        return None
+
+    def _check(self, checker: MemoryFile, arguments: str) -> bool:
+        try:
+            return self._run("call", checker, arguments.encode(), _TOOLS, "check") == b"true"
+        except _Failure as failure:
+            if "does not define check" in failure.detail:
+                raise _Failure("ungradable", "the checker defines no function check") from None
+            return False  # it could not parse what the program printed
+
+    def _run(
+        self, mode: str, program: MemoryFile | None, given: bytes, limits: Limits, entry: str | None = None
+    ) -> bytes:
+        """What the process printed, or for a call what it returned."""
+        with MemoryFile(given) as stdin, MemoryFile() as stdout, MemoryFile() as stderr, MemoryFile() as result:
+            files = [file.descriptor for file in (stdin, stdout, stderr, program, result) if file]
+            outcome = self._sandbox.run([Process(mode, files, entry)], *limits)
+            output = (result if mode == "call" else stdout).read()
+            if len(output) >= MAX_FILE_BYTES:
+                raise _Failure("output_limit")
+            _raise_unless_clean(outcome, outcome.statuses[0], stderr)
+            return output
+
+    def _run_harness(self, built: MemoryFile, case: Case) -> None:
+        sources = json.dumps([self._starter, self._tests.harness or "", case.input]).encode()
+        with ExitStack() as stack:
+            harness, nothing = (stack.enter_context(MemoryFile(content)) for content in (sources, b""))
+            our_errors, their_errors = (stack.enter_context(MemoryFile()) for _ in range(2))
+            (requests_in, requests_out), (replies_in, replies_out) = os.pipe(), os.pipe()
+            ours = [file.descriptor for file in (nothing, our_errors, our_errors, harness)]
+            theirs = [file.descriptor for file in (nothing, their_errors, their_errors, built)]
+            entry = self._tests.entry_point
+            processes = [
+                Process("harness", [*ours, requests_out, replies_in], entry),
+                Process("serve", [*theirs, replies_out, requests_in], entry),
+            ]
+            outcome = self._sandbox.run(
+                processes, *self._limits, close=[requests_in, requests_out, replies_in, replies_out]
+            )
+            tests_status, program_status = outcome.statuses
+            if tests_status == Exit.PARTNER_ENDED:
+                _raise_unless_clean(outcome, program_status or Exit.RAISED, their_errors)
+            _raise_unless_clean(outcome, tests_status, our_errors)
+
+
+def _raise_unless_clean(outcome: Outcome, status: int, errors: MemoryFile) -> None:
+    if outcome.limit:
+        raise _Failure(f"{outcome.limit}_limit")
+    if status == Exit.OK:
+        return
+    lines = errors.read(last=4000).decode(errors="replace").strip().splitlines()
+    message = brief(next((line for line in lines if " error: " in line), lines[-1] if lines else ""), 200)
+    if status == Exit.OUT_OF_MEMORY or "std::bad_alloc" in message:
+        raise _Failure("memory_limit")
+    if status == -signal.SIGXFSZ:
+        raise _Failure("output_limit")
+    ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    raise _Failure("wrong" if status == Exit.WRONG else "crash", message or ending or "")

@@ -1,0 +1,52 @@
+"""Is a program's output the expected one? Pure functions."""
+
+import math
+import re
+from typing import Any
+
+DEFAULT_TOLERANCE = 1e-6
+_INTEGER = re.compile(rb"[-+]?\d+")
+_REAL = re.compile(rb"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+
+
+def same_output(expected: bytes, printed: bytes, tolerance: float | None, any_case: bool) -> bool:
+    """Token by token, as contest checkers compare. Spacing and line ends do not matter; every token does."""
+    if any_case:
+        expected, printed = expected.lower(), printed.lower()
+    wanted = expected.split()
+    found = printed.split(maxsplit=len(wanted))
+    return len(wanted) == len(found) and all(
+        a == b or _near(a, b, tolerance) for a, b in zip(wanted, found, strict=True)
+    )
+
+
+def same_result(expected: Any, returned: Any, tolerance: float | None) -> bool:
+    """Both have been through JSON, so a tuple is a list and no object has a say in its own comparison."""
+    if isinstance(expected, list) and isinstance(returned, list):
+        pairs = zip(expected, returned, strict=False)
+        return len(expected) == len(returned) and all(same_result(a, b, tolerance) for a, b in pairs)
+    if isinstance(expected, dict) and isinstance(returned, dict):
+        return expected.keys() == returned.keys() and all(
+            same_result(expected[k], returned[k], tolerance) for k in expected
+        )
+    if expected == returned:
+        return True
+    may_round = isinstance(expected, float) or (tolerance is not None and isinstance(returned, float))
+    return may_round and {type(expected), type(returned)} <= {int, float} and _close(expected, returned, tolerance)
+
+
+def _near(expected: bytes, printed: bytes, tolerance: float | None) -> bool:
+    """Two integers are never merely near. An expected integer admits a decimal only if the problem has a tolerance."""
+    if not (len(expected) < 400 > len(printed) and _REAL.fullmatch(expected) and _REAL.fullmatch(printed)):
+        return False
+    if b"." not in expected and (tolerance is None or _INTEGER.fullmatch(printed)):
+        return False
+    return _close(float(expected), float(printed), tolerance)
+
+
+def _close(expected: float, found: float, tolerance: float | None) -> bool:
+    allowed = DEFAULT_TOLERANCE if tolerance is None else tolerance
+    try:
+        return math.isfinite(expected) and abs(expected - found) <= allowed * max(1, abs(expected)) * (1 + 1e-9)
+    except OverflowError:
+        return False

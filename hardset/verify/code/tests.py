@@ -1,0 +1,119 @@
+"""A problem's tests: one tagged type, and reading it from the forms that datasets use."""
+
+import json
+import re
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from hardset.errors import RowError, brief
+
+_HAS_DECIMAL = re.compile(r"(?<!\S)-?\d+\.\d+(?!\S)")
+_STATED_ERROR = re.compile(
+    r"(?:error|precision|accura\w+)[^.]{0,120}?(?:10 ?\^ ?[{(]? ?[-\u2212] ?|1e-)(\d{1,2})", re.I
+)
+
+
+class Case(BaseModel):
+    input: str
+    """stdio: standard input. function: a JSON array of arguments. assert: Python statements."""
+    output: str | None = None
+    """stdio: standard output. function: the result as JSON."""
+
+
+class Tests(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    kind: Literal["stdio", "function", "assert"]
+    language: Literal["python", "cpp"] | None = None
+    entry_point: str | None = Field(None, max_length=200)
+    cases: list[Case] = []
+    harness: str | None = None
+    checker: str | None = None
+    time_limit: float | None = Field(None, gt=0, le=3600)
+    memory_limit: int | None = Field(None, ge=32 << 20, le=1 << 40)
+    tolerance: float | None = Field(None, ge=0)
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.kind == "function" and not self.entry_point:
+            raise ValueError("function tests need an entry_point")
+        if self.kind != "stdio" and self.language == "cpp":
+            raise ValueError("C++ is judged on stdio tests only")
+        if self.kind != "assert" and not self.checker and any(case.output is None for case in self.cases):
+            raise ValueError("each case needs an output, unless there is a checker")
+        for case in self.cases if self.kind == "function" else ():
+            if not isinstance(loads(case.input), list):
+                raise ValueError("a function case's input should be a JSON array of arguments")
+            loads(case.output or "null")
+        return self
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.cases and not (self.kind == "assert" and self.harness)
+
+
+def loads(text: str | bytes) -> Any:
+    """JSON, with integers of any length."""
+    return json.loads(text, parse_int=_integer)
+
+
+def read_tests(value: Any, statement: str = "") -> Tests:
+    """Tests from hardset's own form, APPS's, open-r1's or a list of asserts, or JSON text of any of these.
+
+    Raises RowError if they are none of those.
+    """
+    try:
+        if isinstance(value, str):
+            value = json.loads(value)
+        return Tests.model_validate(_in_our_form(value, statement))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise RowError("unreadable", f"the tests: {'.'.join(map(str, fault['loc']))} {fault['msg']}") from None
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        raise RowError(
+            "unreadable", f"the tests are in no known form ({type(error).__name__}: {brief(error, 99)})"
+        ) from None
+
+
+def _in_our_form(value: Any, statement: str) -> dict[str, Any]:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return {"kind": "assert", "cases": [{"input": item} for item in value]}
+    table = {"test_cases": value} if isinstance(value, list) else value
+    table = {key: item for key, item in table.items() if item is not None}
+    if "kind" in table:
+        return table
+    if "test_cases" in table:
+        pairs = [(case["input"], case["output"]) for case in table["test_cases"]]
+    else:
+        pairs = list(zip(table["inputs"], table["outputs"], strict=True))
+    shared = {key: table[key] for key in ("checker", "time_limit", "memory_limit", "tolerance") if key in table}
+    if entry := table.get("fn_name"):
+        return {"kind": "function", "entry_point": entry, "cases": _calls(pairs, statement), **shared}
+    cases = [{"input": _lines(given), "output": _lines(expected)} for given, expected in pairs]
+    if any(_HAS_DECIMAL.search(case["output"]) for case in cases):
+        stated = _STATED_ERROR.search(statement)
+        # The expected outputs were allowed that much error too, and are often printed to only six places.
+        shared.setdefault("tolerance", max(2 * 10.0 ** -int(stated[1]), 1e-6) if stated else 1e-6)
+    return {"kind": "stdio", "cases": cases, **shared}
+
+
+def _calls(pairs: list[tuple[Any, Any]], statement: str) -> list[dict[str, str]]:
+    """APPS wraps each result in a list, except for problems posed as a `Solution` class."""
+    is_wrapped = "class Solution" not in statement and all(isinstance(out, list) and len(out) == 1 for _, out in pairs)
+    return [{"input": json.dumps(given), "output": json.dumps(out[0] if is_wrapped else out)} for given, out in pairs]
+
+
+def _lines(text: Any) -> str:
+    return "\n".join(map(str, text)) + "\n" if isinstance(text, list) else str(text)
+
+
+def _integer(digits: str) -> int:
+    """Python refuses to read more than 4,300 digits at once."""
+    if len(digits) <= 4000:
+        return int(digits)
+    if len(digits) > 1_000_000:
+        raise ValueError("an integer has over a million digits")
+    half = len(digits) // 2
+    low = _integer(digits[-half:])
+    return int(_integer(digits[:-half]) * 10**half + (-low if digits[0] == "-" else low))

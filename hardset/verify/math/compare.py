@@ -1,0 +1,277 @@
+"""Are two answers the same? This takes them apart into lists, tuples, regions and equations, down to single values."""
+
+import re
+from collections.abc import Callable, Sequence
+from math import gcd
+from typing import NamedTuple, TypeVar
+
+from hardset.verify.math.extract import formula_spans
+from hardset.verify.math.latex import LIST, enclosed, has_prose, letters, normalise, renamed, split, squeezed
+from hardset.verify.math.regions import RELATION, Span, is_surely_a_region, read_region
+from hardset.verify.math.units import starts_with_thousands
+from hardset.verify.math.values import Symbolic, Values
+
+T = TypeVar("T")
+
+MAX_CHARACTERS = 4000
+MAX_PARTS = 100
+
+_SYMBOL = (
+    r"(?:\\(?:angle|triangle|overline|vec) ?)?"
+    r"(?:\\(?!pi\b|infty|frac|sqrt)[a-zA-Z]+|\{?[a-zA-Z]+\}?)'?(?:_\{[^{}]*\}|_\w)?"
+)
+_NAME = re.compile(rf"({_SYMBOL}(?:\^\{{-1\}})?) ?(?:\(([\w, ]+)\))?|[a-zA-Z][a-zA-Z ]+")
+_LABEL = re.compile(r"(?:[A-Za-z]{3,}(?: \w+){0,3} ?:|\((?:[a-h]|i+|\d)\)(?= )) ?(?=\S)")
+_DOMAIN = (
+    r"(?:all|any|every|each|some|an?|is|are|arbitrary|positive|real|natural|integers?|numbers?|constants?|[a-zA-Z])\b"
+)
+_CLAUSE = re.compile(
+    rf"[,;]? ?\(?(?:(?:\b(?:for|where)\b|\\forall)(?:[ ,]{{0,2}}\b{_DOMAIN}){{1,8}}|(?<=[,; (])[a-zA-Z](?= ?\\in))"
+    r"(?: ?\\in ?(?:\\mathbb ?\{?[ZNR]\}?|[ZNR])(?:\^\{?[+*]\}?)?)?\)?\Z"
+)
+_MATRIX = re.compile(r"\\begin\{(?:[pb]?matrix|array)\}")
+_SIMPLEST = re.compile(r"-?[\d.,]+|-?\\frac\{(\d{1,99})\}\{(\d{1,99})\}|-?(\d{1,99})/(\d{1,99})")
+
+
+class _Item(NamedTuple):
+    """One part of an answer, such as `x = 1/3 \\approx 0.33`."""
+
+    name: str | None
+    sides: list[str]
+    """What stands between its equals signs, without the name."""
+    rounded: list[str]
+
+    @property
+    def is_equation(self) -> bool:
+        """Whether it describes a curve, where the other kind of `left = right` reports a value."""
+        left = letters(self.sides[0])
+        return not self.name and len(self.sides) == 2 and bool(left & {"x", "y"} or (left and self.sides[1] == "0"))
+
+    @property
+    def zero_form(self) -> str:
+        return f"({self.name or self.sides[0]})-({self.sides[-1]})"
+
+
+def count_parts(answer: str) -> int:
+    return len(_parts(normalise(answer))) if len(answer) <= MAX_CHARACTERS else 1
+
+
+def same_answer(gold: str, given: str, question: str, symbolic: Symbolic) -> bool:
+    if max(len(gold), len(given)) > MAX_CHARACTERS:
+        return gold.split() == given.split()
+    gold, given = normalise(gold), normalise(given)
+    if squeezed(gold) == squeezed(given):
+        return bool(gold)
+    return not _restates(gold, given, question) and _Comparison(question, symbolic).answers(gold, given)
+
+
+def _restates(gold: str, given: str, question: str) -> bool:
+    """Whether the answer is just the expression to be worked out. It has the right value, and earns nothing."""
+    form = _bare_form(given)
+    if _is_simplest(form) or not re.search(r"[-+*/^!]|\\(?:frac|sqrt|binom|log|sin|cos|tan|sum|int)", form):
+        return False
+    posed = [question[start:end] for start, end in formula_spans(question)]
+    posed += re.findall(r"[-(\d][\d\s().+*/^x\u00d7÷-]*[\d)!]", question)
+    forms = {_bare_form(normalise(text)).rstrip("=?") for text in posed if len(text) <= MAX_CHARACTERS}
+    return form in forms and sorted(form) != sorted(_bare_form(gold))
+
+
+def _bare_form(text: str) -> str:
+    return re.sub(r"\\times|\\cdot", "*", squeezed(text)).replace("\\div", "/")
+
+
+def _is_simplest(form: str) -> bool:
+    found = _SIMPLEST.fullmatch(form)
+    terms = [int(term) for term in found.groups() if term] if found else []
+    return bool(found) and (not terms or (gcd(*terms) == 1 and terms[1] != 1))
+
+
+class _Comparison:
+    def __init__(self, question: str, symbolic: Symbolic) -> None:
+        self._question = question
+        self._symbolic = symbolic
+        self._values = Values(question, symbolic)
+        self._parameters: set[str] = set()
+
+    def answers(self, gold: str, given: str) -> bool:
+        gold, given = self._without_clause(gold), self._without_clause(given)
+        if is_surely_a_region(gold) or is_surely_a_region(given):
+            one, other = read_region(gold), read_region(given)
+            if one and other:
+                agree = len(one.variables | other.variables) <= 1
+                return agree and _paired(one.spans, other.spans, self._same_span)
+        golds, givens = _parts(gold), _parts(given)
+        if len(golds) > 1 and starts_with_thousands(given) and ",0" not in given:
+            givens = split(given, ",")  # "100,200" is a list after all
+        return max(len(golds), len(givens)) <= MAX_PARTS and self._lists([*map(_item, golds)], [*map(_item, givens)])
+
+    def _without_clause(self, text: str) -> str:
+        """The answer without a remark such as "for all real x" or "where k is an integer"."""
+        clause = _CLAUSE.search(text[-100:])
+        if not clause or len(clause[0]) == len(text) or re.search(r"\b(?:or|and) ?\Z", text[: -len(clause[0])]):
+            return text
+        self._parameters |= set(re.findall(r"(?<![\\\w{])[a-z](?!\w)", clause[0])) - {"a"}
+        return text[: -len(clause[0])].strip()
+
+    def _lists(self, golds: list[_Item], givens: list[_Item]) -> bool:
+        if len(golds) == 1 and len(givens) > 1:
+            ordering = split(golds[0].sides[-1], "<")
+            entries = _entries(golds[0].sides[-1]) or (ordering if len(ordering) > 2 else [])
+            if entries and not any(_entries(given.sides[-1]) for given in givens):
+                return self._in_order(entries, [given.sides[-1] for given in _by_name(givens)])
+            return all(self._items(golds[0], given) for given in givens)  # one answer, said in several ways
+        if len(golds) > 1 and len(givens) == 1:
+            return self._in_order([gold.sides[-1] for gold in golds], _entries(givens[0].sides[-1]))
+        if len({gold.name for gold in golds} - {None}) == len(golds) > 1 and not any(given.name for given in givens):
+            return self._in_order([gold.sides[-1] for gold in golds], [given.sides[-1] for given in givens])
+        return _paired(golds, givens, self._items)
+
+    def _items(self, gold: _Item, given: _Item) -> bool:
+        is_relation = gold.is_equation or (gold.name and letters(gold.sides[-1]) - {"e", "i"})
+        if gold.name and given.name and not _same_name(gold.name, given.name):
+            return bool(is_relation) and self._symbolic.same_equation(gold.zero_form, given.zero_form)
+        if gold.is_equation or (given.is_equation and is_relation):
+            has_sides = len(given.sides) + bool(given.name) == 2
+            return has_sides and self._symbolic.same_equation(gold.zero_form, given.zero_form)
+        value = given.sides[-1]
+        if given.is_equation and (gold.name or value == "0" or letters(value)):
+            return all(self._things(gold.sides[-1], side) for side in given.sides)
+        value = renamed(value, _bound_names(given.name, gold.name))
+        # The left of "a + b = 5" says what was asked. The left of "2^3 = 8" is the answer too.
+        forms = gold.sides if gold.name or not letters(gold.sides[0]) else gold.sides[-1:]
+        return any(self._things(form, value) for form in [*forms, *gold.rounded])
+
+    def _things(self, gold: str, given: str) -> bool:
+        if squeezed(gold) == squeezed(given):
+            return True
+        given = renamed(given, self._free_parameter(gold, given))
+        if len(chain := split(gold, RELATION)) > 1:
+            return self._same_chain(chain, split(given, RELATION))
+        golds, givens = _entries(gold), _entries(given)
+        if golds or givens:
+            # Brackets tell a closed end from an open one, but a vector is the same in any.
+            shapes = {(text[0], text[-1]) for text in (gold, given) if text[:1] in ("(", "[")}
+            return (len(shapes) <= 1 or len(golds) > 2) and self._in_order(golds, givens)
+        if "\\{" in (gold[:2], given[:2]) and (len(_parts(gold)) > 1 or len(_parts(given)) > 1):
+            return _paired(_parts(gold), _parts(given), self._things)
+        return self._values.same(gold, given)
+
+    def _in_order(self, golds: Sequence[str], givens: Sequence[str]) -> bool:
+        return len(golds) == len(givens) <= MAX_PARTS and all(map(self._things, golds, givens))
+
+    def _same_span(self, gold: Span, given: Span) -> bool:
+        return gold[2:] == given[2:] and self._in_order(gold[:2], given[:2])
+
+    def _same_chain(self, gold: list[str], given: list[str]) -> bool:
+        gold, given = _ascending(gold), _ascending(given)
+        return gold[1::2] == given[1::2] and self._in_order(gold[::2], given[::2])
+
+    def _free_parameter(self, gold: str, given: str) -> dict[str, str]:
+        """The renaming of a letter that only runs over the integers, as k does in `k\\pi`."""
+        ours, theirs = letters(gold) - letters(given), letters(given) - letters(gold)
+        if len(ours) != 1 or len(theirs) != 1 or has_prose(gold):
+            return {}
+        counts_turns = "\\pi" in gold and ours | theirs <= set("kmn")
+        is_posed = any(letters(self._question[a:b]) & theirs for a, b in formula_spans(self._question))
+        return {min(theirs): min(ours)} if (counts_turns or theirs <= self._parameters) and not is_posed else {}
+
+
+def _parts(text: str) -> list[str]:
+    """The answer's parts, in no order. A set's braces add nothing, and ± stands for two."""
+    outer = enclosed(text)
+    if outer and outer[0] in ("\\{", "{") and not re.search(r"[|:]", outer[1]):
+        text = outer[1]
+    named = re.match(r"[a-zA-Z] ?(?:=|\\in) ?", text)
+    value = text[named.end() :] if named else text
+    if named and value.startswith("\\{") and enclosed(value):
+        return _parts(value)
+    parts = []
+    for part in [text] if starts_with_thousands(value) else filter(None, split(text, LIST)):
+        signs = [("+", "-"), ("-", "+")] if re.search(r"\\pm|\\mp", part) else [("", "")]
+        parts += [part.replace("\\pm", plus).replace("\\mp", minus) for plus, minus in signs]
+    return parts or [""]
+
+
+def _item(text: str) -> _Item:
+    if label := _LABEL.match(text):
+        text = text[label.end() :]
+    exact, *rounded = split(re.sub(r"(?i)^only ", "", text), r"\\approx")
+    sides = split(exact, "=")
+    if rounded and (not exact or (len(sides) == 1 and _is_name(exact))):  # "x \approx 3" has only the rounded value
+        sides, rounded = [*filter(None, sides), rounded[0]], []
+    if len(sides) > 1 and _is_name(sides[0]):
+        return _Item(sides[0], sides[1:], rounded)
+    return _Item(None, sides, rounded)
+
+
+def _is_name(text: str) -> bool:
+    entries = _entries(text)
+    if re.fullmatch(r"xy|yx|x ?\(.*|y ?\([^x]\)", text):
+        return False
+    return all(map(_NAME.fullmatch, entries or [text]))
+
+
+def _same_name(gold: str, given: str) -> bool:
+    one, other = _NAME.fullmatch(gold), _NAME.fullmatch(given)
+    if not one or not other:
+        return _entries(gold) != [] and [*map(_head, _entries(gold))] == [*map(_head, _entries(given))]
+    if bool(one[2]) != bool(other[2]) and "y" in (gold, given):
+        return True
+    if has_prose(gold) != has_prose(given):
+        return True
+    at_a_point = re.search(r"\d", f"{one[2]}{other[2]}")
+    return squeezed(gold) == squeezed(given) if at_a_point else _head(gold) == _head(given)
+
+
+def _head(name: str) -> str:
+    head = squeezed(name.partition("(")[0])
+    return head.casefold() if has_prose(head) else head
+
+
+def _bound_names(given: str | None, gold: str | None) -> dict[str, str]:
+    """The renaming that takes `f(m) = ...` to `f(n) = ...`."""
+    matches = [_NAME.fullmatch(name or "") for name in (given, gold)]
+    theirs, ours = (re.findall(r"\w+", found[2] or "") if found else [] for found in matches)
+    return dict(zip(theirs, ours, strict=True)) if len(theirs) == len(ours) else {}
+
+
+def _by_name(items: list[_Item]) -> list[_Item]:
+    """`y = 2, x = 1` in the order of the point (x, y)."""
+    names = {item.name for item in items}
+    is_ordered = len(names) == len(items) and (names <= set("xyz") or names <= set("abcd"))
+    return sorted(items, key=lambda item: item.name or "") if is_ordered else items
+
+
+def _entries(text: str) -> list[str]:
+    """The entries of a tuple or vector, or the rows of a matrix as tuples; empty for anything else."""
+    outer = enclosed(re.sub(r"\^\{(?:T|\\top)\}\Z", "", text))
+    if outer and outer[0] in "([" and _MATRIX.match(outer[1]):
+        outer = enclosed(outer[1])
+    if outer and _MATRIX.match(outer[0]):
+        rows = [split(row, "&") for row in split(re.sub(r"^\{[clr| ]+\}", "", outer[1]), r"\\\\") if row]
+        return rows[0] if len(rows) == 1 else [row[0] if len(row) == 1 else f"({', '.join(row)})" for row in rows]
+    entries = split(outer[1], "[,;]") if outer and outer[0] in "([" else []
+    return entries if len(entries) > 1 else []
+
+
+def _ascending(chain: list[str]) -> list[str]:
+    flipped = {">": "<", "≥": "≤"}
+    return [flipped.get(link, link) for link in reversed(chain)] if set(chain[1::2]) <= set(flipped) else chain
+
+
+def _paired(golds: Sequence[T], givens: Sequence[T], same: Callable[[T, T], bool]) -> bool:
+    """Whether each gold has a partner of its own, in any order. Identical ones are paired first."""
+    if len(golds) != len(givens) or len(golds) > MAX_PARTS:
+        return False
+    left, unmatched = list(givens), []
+    for gold in golds:
+        if gold in left:
+            left.remove(gold)
+        else:
+            unmatched.append(gold)
+    for gold in unmatched:
+        partner = next((place for place, given in enumerate(left) if same(gold, given)), None)
+        if partner is None:
+            return False
+        del left[partner]
+    return True

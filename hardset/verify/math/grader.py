@@ -1,0 +1,81 @@
+"""Grading math: in process where arithmetic settles it, and otherwise in a worker with limits."""
+
+import re
+from functools import lru_cache
+from typing import NoReturn
+
+from hardset.verify.math.compare import MAX_CHARACTERS, count_parts, same_answer
+from hardset.verify.math.extract import final_answer, last_box
+from hardset.verify.math.latex import normalise, squeezed
+from hardset.verify.pool import CallError, OutOfTimeError, Pool
+from hardset.verify.verdict import Grade
+
+CPU_SECONDS = 5
+MEMORY_BYTES = 2 << 30
+
+_INTEGER = re.compile(r"-?[1-9]\d*|0")
+_PLACEHOLDERS = {"", "proof", "notfound", "not found", "n/a", "nan", "null", "unknown"}
+
+
+class _NeedsSympy(Exception):
+    pass
+
+
+class _NoSympy:
+    """Stands in for the symbolic back end, to find out whether a comparison needs it."""
+
+    def equal(self, *_: str) -> NoReturn:
+        raise _NeedsSympy
+
+    same_equation = value = equal
+
+
+def gold_fault(gold: str) -> str | None:
+    """Why nothing could be graded against this gold answer, if that is so."""
+    if _INTEGER.fullmatch(gold):
+        return None
+    if len(gold) > MAX_CHARACTERS:
+        return f"the gold answer is over {MAX_CHARACTERS:,} characters long"
+    if normalise(gold).casefold() in _PLACEHOLDERS:
+        return f"'{gold}' stands for no answer" if gold.strip() else "there is no gold answer"
+    return None if last_box(f"\\boxed{{{gold} }}") == gold.strip() else "the gold answer's braces do not match"
+
+
+class MathGrader:
+    def __init__(self) -> None:
+        self._pool = Pool("hardset.verify.math.symbolic:compare", cpu_seconds=CPU_SECONDS, memory_bytes=MEMORY_BYTES)
+        self._symbolically = lru_cache(maxsize=4096)(self._ask_worker)
+
+    def grade(self, reply: str, gold: str, question: str, strict: bool, partial_credit: bool) -> Grade:
+        if fault := gold_fault(gold):
+            return Grade("ungradable", fault)
+        is_integer = _INTEGER.fullmatch(gold)
+        given = final_answer(reply, 1 if is_integer else count_parts(gold), strict)
+        if not given:
+            return Grade("no_answer")
+        if given == gold or (not (is_integer and _INTEGER.fullmatch(given)) and self._same(gold, given, question)):
+            return Grade("correct", given)
+        return Grade("wrong", given[:MAX_CHARACTERS], 0.5 if partial_credit and _contains(given, gold) else 0)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _same(self, gold: str, given: str, question: str) -> bool:
+        try:
+            return same_answer(gold, given, question, _NoSympy())
+        except _NeedsSympy:
+            return self._symbolically(gold, given, question)
+        except RecursionError:  # brackets nested by the hundred
+            return False
+
+    def _ask_worker(self, gold: str, given: str, question: str) -> bool:
+        try:
+            return bool(self._pool.call(gold, given, question))
+        except (OutOfTimeError, CallError):
+            return False  # an answer that is too costly or too odd to evaluate earns nothing
+
+
+def _contains(given: str, gold: str) -> bool:
+    """KRPO's half credit: the gold is in the answer, and not just as some digits of a longer number."""
+    wanted = re.escape(squeezed(normalise(gold)))
+    return bool(re.search(rf"(?<![\d.]){wanted}(?!\.?\d)", squeezed(normalise(given[:MAX_CHARACTERS]))))

@@ -1,0 +1,204 @@
+"""One spelling for the many ways to write an answer, and cutting an answer at its outermost level."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+
+FUNCTIONS = "arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|sqrt|log|ln|exp|pi"
+LIST = r",? ?\b(?:and|or)\b|[,;]"
+"""What parts the items of a list."""
+
+_SYMBOLS = {
+    "\u2212": "-",
+    "\u2013": "-",
+    "\u00d7": r"\times ",
+    "·": r"\cdot ",
+    "⋅": r"\cdot ",
+    "÷": r"\div ",
+    "±": r"\pm ",
+    "∞": r"\infty ",
+    "\u222a": r"\cup ",
+    "∩": r"\cap ",
+    "∈": r"\in ",
+    "∅": r"\emptyset ",
+    "≤": r"\le ",
+    "⩽": r"\le ",
+    "≥": r"\ge ",
+    "⩾": r"\ge ",
+    "≠": r"\ne ",
+    "≈": r"\approx ",
+    "∀": r"\forall ",
+    "π": r"\pi ",
+    "θ": r"\theta ",
+    "\u03b1": r"\alpha ",
+    "β": r"\beta ",
+    "λ": r"\lambda ",
+    "φ": r"\phi ",
+    "√": r"\sqrt ",
+    "∛": r"\sqrt[3]",
+    "°": r"^\circ ",
+    "\u211d": r"\mathbb{R}",
+    "\u2124": r"\mathbb{Z}",
+    "½": r"\frac{1}{2}",
+    "⅓": r"\frac{1}{3}",
+    "⅔": r"\frac{2}{3}",
+    "¼": r"\frac{1}{4}",
+    "¾": r"\frac{3}{4}",
+    "\u00a0": " ",
+    "\u202f": " ",
+    "\u2009": " ",
+    "~": " ",
+    "。": ".",
+    "、": ",",
+    "或": " or ",
+    "和": " and ",
+    **dict.fromkeys("€£¥", ""),
+    **{chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5E)},  # full-width forms
+    # A backslash that JSON once read as an escape, as in \frac or \boxed.
+    "\f": r"\f",
+    "\b": r"\b",
+    "\v": r"\v",
+    "\a": r"\a",
+}
+_TRANSLATION = str.maketrans(_SYMBOLS)
+_RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺ⁿ", "0123456789-+n")
+_LOWERED = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
+_LETTER_UNITS = {"m": "meter", "s": "second", "g": "gram", "h": "hour", "l": "liter", "L": "liter", "N": "newton"}
+_LETTER_UNITS |= {"J": "joule", "W": "watt", "V": "volt", "K": "kelvin", "C": "celsius", "F": "fahrenheit"}
+
+
+def _unwrap_text(found: re.Match[str]) -> str:
+    """Text loses its wrapper. A lone letter in it that follows a value is a unit, and is spelt out to stay one."""
+    words, before = found[1], found.string[: found.start()].rstrip()
+    if before[-1:] in ("_", "^"):
+        return f"{{{words}}}"
+    if before and before[-1] not in "=,({<>":
+        words = re.sub(
+            r"(?<![\w.\\(])[a-zA-Z](?![\w.)])", lambda letter: _LETTER_UNITS.get(letter[0], letter[0]), words
+        )
+    return f" {words} "
+
+
+_GROUP = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
+_STEPS: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
+    (re.compile(pattern), replacement)  # type: ignore[misc]
+    for pattern, replacement in [
+        (r"\t(?=ext|imes|an|heta|frac)", r"\\t"),
+        (r"\r(?=ight)", r"\\r"),
+        (r"(?<!\\)\\\\(?=[dt]?frac|sqrt|pi\b|[bB]igg?\b|left|right|text|infty|times|cdot)", r"\\"),
+        (r"[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺ⁿ]+", lambda found: f"^{{{found[0].translate(_RAISED)}}}"),
+        (r"[₀-₉]+", lambda found: f"_{{{found[0].translate(_LOWERED)}}}"),
+        (r"<sup>(.*?)</sup>", r"^{\1}"),
+        (r"<sub>(.*?)</sub>", r"_{\1}"),
+        (r"(?<=\d)(?:\{,\}|,\\!\s?|\\,|\\ | )(?=\d{3}(?![\d/]))", ""),  # marks between thousands
+        (
+            r"(?<!\\)\\[()\[\]]|\\?\$|\\(?:left|right)\.|\\(?:left|right|[bB]igg?[lr]?|displaystyle|boxed)(?![a-zA-Z])",
+            "",
+        ),
+        (r"(?<!\\)\\[,;:! ]|\\q?quad(?![a-zA-Z])", " "),
+        (r"\\[dtc](frac|binom)", r"\\\1"),
+        (r"\\(?:mathbf|boldsymbol|mathit|bm|operatorname|underline)\s*" + _GROUP, r"\1"),
+        (r"\\(?:text(?:bf|it|rm|normal|sf)?|mathrm|mbox)\s*" + _GROUP, _unwrap_text),
+        (rf"(?<![\\a-zA-Z])({FUNCTIONS})(?![a-zA-Z])", r"\\\1"),
+        (r"(?<![\\a-zA-Z])(?:infinity|inf|oo)\b", r"\\infty"),
+        (r"\\l(?:eq(?:slant|q)?|e)(?![a-zA-Z])|<=", " ≤ "),
+        (r"\\g(?:eq(?:slant|q)?|e)(?![a-zA-Z])|>=", " ≥ "),
+        (r"\\neq?(?![a-zA-Z])", " ≠ "),
+        (r"\\lt(?![a-zA-Z])", "<"),
+        (r"\\gt(?![a-zA-Z])", ">"),
+        (r"\\(?:mid|[lr]?vert)(?![a-zA-Z])", "|"),
+        (r"\\(?:langle)(?![a-zA-Z])", "("),
+        (r"\\(?:rangle)(?![a-zA-Z])", ")"),
+        (r"\\lbrace", r"\\{"),
+        (r"\\rbrace", r"\\}"),
+        (r"\\varnothing|\\\{\s*\\\}", r"\\emptyset"),
+        (r"\\?%|\bpercent\b", "%"),
+        (r"\^\s*\{\s*\\circ\s*\}|\^\s*\\circ|\\degree|\bdegrees?\b", "°"),
+        (r"(?<=[\w)])\s?\*\*\s?(?=[\w(-])", "^"),
+        (r"(\^|\\sqrt)\s*\(((?:[^()]|\([^()]*\))*)\)", r"\1{\2}"),
+        (r"(\^|\\sqrt(?:\[\d\])?)\s*(-?\d+(?:\.\d+)?|[a-zA-Z]|\\pi)", r"\1{\2}"),
+        (r"\\frac\s*(\w|\\pi)\s*(?=[\w{\\])", r"\\frac{\1}"),
+        (r"(\\frac\s*" + _GROUP + r")\s*(\w|\\pi)", r"\1{\3}"),
+        (r"(?<![\d./])(\d+) (\d+)/(\d+)", r"\1\\frac{\2}{\3}"),
+        (r"\{(-?\d{1,3}(?:,\d{3})+)\}", lambda found: found[0].replace(",", "")),
+        (r"\s+", " "),
+        (r"\s*\.(?=\s*[)\]])|^[\s*]+|(?<!\.\.)[\s*.,;]+$", ""),
+    ]
+]
+_NESTING = re.compile(r"\\begin\{\w+\}|\\end\{\w+\}|\\[{}]|[()\[\]{}]")
+_LETTER = re.compile(r"\\[a-zA-Z]+|([a-zA-Z])")
+_WORD = re.compile(r"(?<![\\a-zA-Z])[a-zA-Z]{2,}")
+_SHORT_WORDS = {"is", "it", "of", "or", "no", "so", "to", "we", "in", "on", "at", "be", "he", "and", "not"}
+
+
+@lru_cache(maxsize=4096)
+def normalise(text: str) -> str:
+    text = text.translate(_TRANSLATION)
+    for pattern, replacement in _STEPS:
+        text = pattern.sub(replacement, text)
+    while (outer := enclosed(text)) and outer[0] == "{" and "," not in outer[1]:
+        text = outer[1].strip()
+    return text
+
+
+def squeezed(text: str) -> str:
+    """For telling identical forms. A space between digits stays, as "1 2" is not 12."""
+    return re.sub(r"(?<!\d) | (?!\d)", "", re.sub(r"(?<=[_^])\{(\w)\}", r"\1", text))
+
+
+def split(text: str, separator: str) -> list[str]:
+    """The pieces between the separators outside all brackets. A group in `separator` is kept between them."""
+    cuts = list(re.finditer(separator, text))
+    if not cuts:
+        return [text.strip()]
+    pieces: list[str] = []
+    start = scanned = depth = 0
+    for cut in cuts:
+        depth += _depth_change(text, scanned, cut.start())
+        scanned = cut.start()
+        if depth == 0:
+            pieces += [text[start : cut.start()].strip(), *cut.groups()]
+            start = cut.end()
+    return [*pieces, text[start:].strip()]
+
+
+def enclosed(text: str) -> tuple[str, str, str] | None:
+    """(opening, inside, closing) if one pair of brackets, of any two kinds, holds the whole text."""
+    depth, opening = 0, _NESTING.match(text)
+    if opening is None or _step(opening[0]) < 0:
+        return None
+    for bracket in _NESTING.finditer(text):
+        depth += _step(bracket[0])
+        if depth == 0:
+            is_last = bracket.end() == len(text)
+            return (opening[0], text[opening.end() : bracket.start()].strip(), bracket[0]) if is_last else None
+    return None
+
+
+def letters(text: str) -> set[str]:
+    return set(_LETTER.findall(text)) - {""}
+
+
+def renamed(text: str, names: dict[str, str]) -> str:
+    return _LETTER.sub(lambda found: names.get(found[0], found[0]), text)
+
+
+def is_word(token: str) -> bool:
+    """Whether a run of letters is language, and not a product of variables such as `xy` or `abc`."""
+    lower = token.lower()
+    if lower in _SHORT_WORDS:
+        return True
+    is_product = len(token) < 3 or not re.search("[aeiouy]", lower) or list(lower) == sorted(set(lower))
+    return not is_product and not re.fullmatch(FUNCTIONS, lower)
+
+
+def has_prose(text: str) -> bool:
+    return any(map(is_word, _WORD.findall(re.sub(r"\\(?:text\w*|mathrm|begin|end)\{[^{}]*\}", "", text))))
+
+
+def _depth_change(text: str, start: int, end: int) -> int:
+    return sum(map(_step, _NESTING.findall(text, start, end)))
+
+
+def _step(bracket: str) -> int:
+    return 1 if bracket in ("(", "[", "{", "\\{") or bracket.startswith("\\begin") else -1

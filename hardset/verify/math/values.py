@@ -1,0 +1,158 @@
+"""Are two single values the same? Numbers, expressions, words, clock times, ratios and numerals in a base."""
+
+import re
+from decimal import Decimal
+from fractions import Fraction
+from typing import Protocol
+
+from hardset.verify.math.arithmetic import Number, evaluate
+from hardset.verify.math.latex import has_prose, letters, split, squeezed
+from hardset.verify.math.units import Quantity, quantity
+
+_DECIMAL = re.compile(r"-?\d{0,300}\.(\d{1,300})")
+_CLOCK = re.compile(r"([01]?\d|2[0-4]) ?: ?([0-5]\d)(?: ?([ap])\.? ?m\.?)?|(\d\d?)() ?([ap])\.?m\.?", re.IGNORECASE)
+_IN_BASE = re.compile(
+    r"\(?(-?[\dA-F]*\d[\dA-F]*(?:\.[\dA-F]+)?)\)? ?(?:_ ?\{? ?\(?(\d+|[a-z]{3,})\)? ?\}?|\(?base (\d+)\)?)"
+)
+_CHOICE = re.compile(r"\(?([A-J])\)?")
+_SYNONYMS = {
+    "\\emptyset": "none",
+    "emptyset": "none",
+    "nosolution": "none",
+    "nosolutions": "none",
+    "dne": "doesnotexist",
+}
+
+
+class Symbolic(Protocol):
+    """What is left when arithmetic cannot tell."""
+
+    def equal(self, one: str, other: str) -> bool: ...
+
+    def same_equation(self, one: str, other: str) -> bool:
+        """Whether `one = 0` and `other = 0` differ only by a constant factor."""
+
+    def value(self, text: str) -> Number | None:
+        """The value of an expression that is a real constant."""
+
+
+class Values:
+    def __init__(self, question: str, symbolic: Symbolic) -> None:
+        self._question = question
+        self._symbolic = symbolic
+
+    def same(self, gold: str, given: str) -> bool:
+        if squeezed(gold) == squeezed(given):
+            return True
+        if (clock := _CLOCK.fullmatch(gold)) and (clock[3] or clock[6] or not self._asks(r"\bratios?\b|\bodds\b")):
+            return _same_time(clock, _CLOCK.fullmatch(given))
+        if (clock := _CLOCK.fullmatch(given)) and (clock[3] or clock[6]):
+            return not int(clock[2] or 0) and gold == (clock[1] or clock[4])
+        if choice := _CHOICE.fullmatch(gold):
+            return bool(
+                re.fullmatch(rf"(?i:option |choice )?\({choice[1]}\)[^()]*|(?i:option |choice )?{choice[1]}", given)
+            )
+        bases = _IN_BASE.fullmatch(gold), _IN_BASE.fullmatch(given)
+        if any(bases):
+            numerals = {
+                (found[1] if found else text).lstrip("0") for found, text in zip(bases, (gold, given), strict=True)
+            }
+            return len(numerals) == 1 and len({found[2] or found[3] for found in bases if found}) == 1
+        one, other = quantity(gold), quantity(given)
+        if _is_words(one.value) or _is_words(other.value) > bool(letters(one.value)) or "\\emptyset" in (gold, given):
+            return _spelling(gold) == _spelling(given)
+        return (one.unit <= other.unit or other.unit <= one.unit) and self._same_quantity(one, other)
+
+    def _asks(self, pattern: str) -> bool:
+        return bool(re.search(pattern, self._question, re.IGNORECASE))
+
+    def _same_quantity(self, gold: Quantity, given: Quantity) -> bool:
+        golds, givens = split(gold.value, ":"), split(given.value, ":")
+        if len(golds) > 2 or len(givens) > 2:
+            pairs = zip(golds[1:], givens[1:], strict=False)
+            cross = ((f"({a})*({givens[0]})", f"({b})*({golds[0]})") for a, b in pairs)
+            return len(golds) == len(givens) and givens[0] != "0" and all(self._equal(*pair) for pair in cross)
+        one, other = (terms[0] if len(terms) == 1 else f"({terms[0]})/({terms[1]})" for terms in (golds, givens))
+        # A sign on one side only may have been left off the other, or may stand for its factor.
+        readings = [(one, other)]
+        if gold.percent != given.percent:
+            readings.append((one, f"({other})*100" if gold.percent else f"({other})/100"))
+        if gold.degrees != given.degrees and "\\pi" in (other if gold.degrees else one):
+            readings = [(one, f"({other})*180/\\pi" if gold.degrees else f"({other})*\\pi/180")]
+        return any(self._equal(*pair) or self._rounds_to(*pair) for pair in readings)
+
+    def _equal(self, gold: str, given: str) -> bool:
+        if squeezed(gold) == squeezed(given):
+            return True
+        if not gold or not given or "\\infty" in gold + given:
+            return squeezed(gold).lstrip("+") == squeezed(given).lstrip("+")
+        one, other = evaluate(gold), evaluate(given)
+        if one is not None and other is not None:
+            if isinstance(one, Fraction) and isinstance(other, Fraction):
+                return one == other
+            size, gap = abs(Fraction(one)), abs(Fraction(one) - Fraction(other))
+            if gap * 10**45 > size:
+                return False
+            if 0 < size < 10**25:  # beyond that, fifty digits do not reach down to a small term
+                return True
+        return self._symbolic.equal(gold, given)
+
+    def _rounds_to(self, gold: str, given: str) -> bool:
+        """Whether one is a decimal that stands for the other, which no decimal can write out."""
+        if _DECIMAL.fullmatch(gold):
+            places, digits = _precision(gold)
+            told = self._asks(r"\bround|\bnearest\b|decimal place|significant")
+            if digits >= 15:  # a float's noise, as in 0.30000000000000004
+                value = self._constant(given)
+                if value is not None and abs(Fraction(gold) - Fraction(value)) * 10**13 <= abs(Fraction(gold)):
+                    return True
+            if (told or (places >= 2 and digits >= 3)) and self._approximates(gold, given):
+                return True
+        return bool(_DECIMAL.fullmatch(given)) and self._approximates(given, gold, least_digits=6)
+
+    def _approximates(self, decimal: str, exact: str, least_digits: int = 0) -> bool:
+        places, digits = _precision(decimal)
+        if digits < least_digits or (least_digits and places < 4) or not re.search(r"\.\d*[1-9]", decimal):
+            return False
+        value = self._constant(exact)
+        if value is None:
+            return False
+        is_long = _DECIMAL.fullmatch(exact) and min(digits, _precision(exact)[1] - 1) >= 6
+        if isinstance(value, Fraction) and pow(10, 64, value.denominator) == 0 and not is_long:
+            return False  # it ends, so a different decimal is a different number
+        return abs(Fraction(decimal) - Fraction(value)) <= Fraction(1, 2 * 10**places)
+
+    def _constant(self, text: str) -> Number | None:
+        if letters(text) - {"e"}:
+            return None
+        value = evaluate(text)
+        return self._symbolic.value(text) if value is None else value
+
+
+def _precision(decimal: str) -> tuple[int, int]:
+    """Decimal places, and significant digits."""
+    return len(decimal.partition(".")[2]), len(Decimal(decimal).as_tuple().digits)
+
+
+def _same_time(gold: re.Match[str], given: re.Match[str] | None) -> bool:
+    if given is None:
+        return False
+    hours, minutes, halves = set(), set(), set()
+    for time in (gold, given):
+        hour = int(time[1] or time[4])
+        hours.add(hour % 12)
+        minutes.add(int(time[2] or 0))
+        halves.add((time[3] or time[6] or ("p" if 12 < hour < 24 else "a" if hour in (0, 24) else "")).lower())
+    # With no a.m. or p.m. on either side, 1:30 and 13:30 may as well be two durations.
+    same_face = any(time[3] or time[6] for time in (gold, given)) or int(gold[1]) == int(given[1])
+    return len(hours) == len(minutes) == 1 and len(halves - {""}) <= 1 and same_face
+
+
+def _is_words(text: str) -> bool:
+    """Language, or a name such as ABC, where the order of the letters matters."""
+    return has_prose(text) or bool(re.fullmatch(r"[A-Z]{2,}", text))
+
+
+def _spelling(text: str) -> str:
+    plain = squeezed(re.sub(r"^(?:the|an?) |[.,'\"]+(?!\d)", "", text.casefold()))
+    return _SYNONYMS.get(plain, plain)

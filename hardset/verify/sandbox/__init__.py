@@ -1,0 +1,1 @@
+"""Running programs that nobody has read, under Landlock, seccomp and resource limits."""

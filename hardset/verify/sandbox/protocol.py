@@ -1,0 +1,20 @@
+"""What the judge, the sandbox's server and the processes in it agree on."""
+
+from enum import IntEnum
+
+PROGRAM, SEND, RECEIVE = 3, 4, 5
+"""A process's descriptors after the standard three: what it runs, and its channel to the judge or its partner."""
+
+MAX_FILE_BYTES = 64 << 20
+"""The most that a program may print, or keep in its scratch folder."""
+MAX_THREADS = 64
+
+
+class Exit(IntEnum):
+    """How a Python process reports its own end. A program can fake these, and gains only another way to fail."""
+
+    OK = 0
+    RAISED = 1
+    OUT_OF_MEMORY = 97
+    WRONG = 98
+    PARTNER_ENDED = 99

@@ -1,0 +1,182 @@
+"""What runs inside the sandbox: the ways in which a Python program is started, and its tests put to it."""
+
+import atexit
+import builtins
+import gc
+import importlib
+import json
+import marshal
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from types import CodeType, ModuleType
+from typing import Any
+
+from hardset.verify.sandbox import remote
+from hardset.verify.sandbox.protocol import PROGRAM, SEND, Exit
+
+# Loaded once in the server, because a program's imports would otherwise cost more than its test.
+_OFTEN_IMPORTED = ("array", "copy", "decimal", "fractions", "io", "operator", "queue", "random", "time")
+# What sites that pose problems as functions put in scope, and their solutions therefore do not import.
+_PRELUDE = """
+from typing import *
+from bisect import *
+from collections import *
+from functools import *
+from heapq import *
+from itertools import *
+from math import ceil, floor, gcd, inf, sqrt
+import bisect, collections, functools, heapq, itertools, math, re, string, sys
+"""
+_in_scope: dict[str, Any] = {}
+
+
+def warm_up() -> None:
+    for name in _OFTEN_IMPORTED:
+        importlib.import_module(name)
+    exec(_PRELUDE, _in_scope)
+    sys.set_int_max_str_digits(0)
+    os.environ.clear()
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", TMPDIR=".")
+
+
+def run(mode: str, entry: str | None) -> int:
+    """The process's exit status."""
+    sys.stdin = sys.__stdin__ = open(0, encoding="utf-8", closefd=False)  # type: ignore[misc] # noqa: SIM115
+    sys.stdout = sys.__stdout__ = open(1, "w", encoding="utf-8", closefd=False)  # type: ignore[misc] # noqa: SIM115
+    try:
+        return _MODES[mode](os.pread(PROGRAM, os.fstat(PROGRAM).st_size, 0), entry)
+    except SystemExit as stop:
+        return Exit.RAISED if stop.code or mode != "harness" else Exit.OK
+    except BaseException as error:
+        # When the tests themselves raise, it is because of what they were given, unless the function is not there.
+        is_theirs = remote.FROM_THE_PROGRAM in getattr(error, "__notes__", ()) or isinstance(error, NameError)
+        return _report(error, wrong=mode == "harness" and not is_theirs)
+
+
+def _report(error: BaseException, wrong: bool = False) -> int:
+    if isinstance(error, MemoryError):
+        return Exit.OUT_OF_MEMORY
+    os.write(2, f"\n{type(error).__name__}: {error!s:.300}\n".encode(errors="replace"))
+    return Exit.WRONG if wrong else Exit.RAISED
+
+
+def _compile(program: bytes, _: str | None) -> int:
+    """Even compiling is done in here: a parser can be made to crash or to fill memory."""
+    starter, source = json.loads(program)
+    codes = [compile(source, "solution.py", "exec", dont_inherit=True)]
+    with suppress(SyntaxError):  # starter code that is only a signature
+        codes.insert(0, compile(starter, "starter.py", "exec", dont_inherit=True))
+    with open(1, "wb") as out:
+        marshal.dump(codes, out)
+    return Exit.OK
+
+
+def _script(program: bytes, _: str | None) -> int:
+    """As `python solution.py` would run it, without the slow part of the interpreter's shutdown."""
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    module.__file__ = "solution.py"
+    failures: list[int] = []
+    threading.excepthook = lambda raised: failures.append(_ending(raised.exc_value))
+    try:
+        exec(marshal.loads(program)[-1], vars(module))
+    except BaseException as error:
+        failures.append(_ending(error))
+    while others := [t for t in threading.enumerate() if not t.daemon and t is not threading.current_thread()]:
+        others[0].join()
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.__stdout__):
+        with suppress(ValueError, AttributeError):  # closed, or replaced by something else
+            stream.flush()  # type: ignore[union-attr]
+    vars(module).clear()  # files that the program opened on its output are flushed as they go
+    gc.collect()
+    return max(failures, default=Exit.OK)
+
+
+def _ending(error: BaseException | None) -> int:
+    if isinstance(error, SystemExit) or error is None:
+        return Exit.RAISED if error and error.code else Exit.OK
+    return _report(error)
+
+
+def _load(program: bytes, scope: dict[str, Any]) -> dict[str, Any]:
+    """Run the program as a module that is imported, so that its `__main__` block is not."""
+    module = sys.modules["solution"] = ModuleType("solution")
+    vars(module).update(scope)
+    codes: list[CodeType] = marshal.loads(program)
+    for code in codes:
+        exec(code, vars(module))
+    return vars(module)
+
+
+def _function(names: dict[str, Any], entry: str) -> Any:
+    if hasattr(names.get("Solution"), entry):
+        return getattr(names["Solution"](), entry)
+    if entry not in names:
+        raise NameError(f"the program does not define {entry}")
+    return names[entry]
+
+
+def _call(program: bytes, entry: str | None) -> int:
+    """Call the function on the arguments from standard input. Only plain data leaves, to be compared outside."""
+    arguments = json.load(sys.stdin)
+    result = _function(_load(program, _in_scope), entry or "")(*arguments)
+    try:
+        text = json.dumps(result, default=_as_plain)
+    except (TypeError, ValueError) as error:
+        return _report(error, wrong=True)
+    with os.fdopen(SEND, "w") as out:
+        out.write(text)
+    return Exit.OK
+
+
+def _as_plain(value: Any) -> Any:
+    module = type(value).__module__
+    if module == "numpy":
+        return value.tolist()
+    if module in ("decimal", "fractions"):
+        return float(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value)
+    if isinstance(value, range | _in_scope["deque"]):
+        return list(value)
+    raise TypeError(f"a {type(value).__name__} is not plain data")
+
+
+def _serve(program: bytes, entry: str | None) -> int:
+    """The program's side of an assert harness."""
+    names = _load(program, {})
+    remote.serve(names | ({entry: _function(names, entry)} if entry else {}))
+    return Exit.OK
+
+
+def _harness(program: bytes, entry: str | None) -> int:
+    """The tests' side. The program supplies only the names that nothing trusted does, and the entry point."""
+    starter, *sources = json.loads(program)
+    # A test may build its expected value with one of these, so the program has no say in what they are.
+    names = {name: _in_scope[name] for name in ("Counter", "OrderedDict", "defaultdict", "deque")}
+    names["__name__"] = "__main__"
+    with suppress(SyntaxError, NameError):
+        exec(starter, names)
+    for name, value in remote.connect().items():
+        if name == entry or name == "Solution":
+            names[name] = value
+        elif name not in names and not hasattr(builtins, name):
+            is_module = name in sys.stdlib_module_names and any(f"{name}." in source for source in sources)
+            names[name] = importlib.import_module(name) if is_module else value
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    vars(module).update(_in_scope | names)
+    for source in sources:
+        exec(compile(source, "tests.py", "exec", dont_inherit=True), vars(module))
+    return Exit.OK
+
+
+_MODES: dict[str, Callable[[bytes, str | None], int]] = {
+    "compile": _compile,
+    "script": _script,
+    "call": _call,
+    "serve": _serve,
+    "harness": _harness,
+}

@@ -1,0 +1,73 @@
+"""Helper processes that threads borrow one at a time."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Generic, Protocol, TypeVar
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+MAX_WORKERS = min(CORES, 16)
+
+
+class _Helper(Protocol):
+    def interrupt(self) -> None:
+        """From another thread: make whatever it is doing fail now."""
+
+    def close(self) -> None: ...
+
+
+T = TypeVar("T", bound=_Helper)
+A = TypeVar("A")
+R = TypeVar("R")
+
+
+def in_parallel(function: Callable[[A], R], items: Iterable[A]) -> list[R]:
+    """`map`, on as many threads as there are helpers. If it is interrupted, it waits for none of them."""
+    threads = ThreadPoolExecutor(MAX_WORKERS)
+    try:
+        return list(threads.map(function, items))
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+
+
+class Spares(Generic[T]):
+    """Starts them as they are needed, and discards any that was in use when something went wrong."""
+
+    def __init__(self, start: Callable[[], T]) -> None:
+        self._start = start
+        self._reset()
+
+    @contextmanager
+    def borrow(self) -> Iterator[T]:
+        if self._owner != os.getpid():  # after a fork, the ones in hand are the parent's
+            self._reset()
+        with self._slots:
+            try:
+                helper = self._idle.pop()
+            except IndexError:
+                helper = self._start()
+            self._lent.add(helper)
+            try:
+                yield helper
+            except BaseException:
+                helper.close()
+                raise
+            finally:
+                self._lent.discard(helper)
+            self._idle.append(helper)
+
+    def close(self) -> None:
+        if self._owner != os.getpid():
+            return
+        for helper in list(self._lent):
+            helper.interrupt()
+        while self._idle:
+            self._idle.pop().close()
+
+    def _reset(self) -> None:
+        self._idle: list[T] = []
+        self._lent: set[T] = set()
+        self._slots = threading.Semaphore(MAX_WORKERS)
+        self._owner = os.getpid()
