@@ -3,8 +3,8 @@
     python benchmarks/math_grading.py DATA
 
 DATA holds grading/{hardverify,gsm8k_responses,math_responses}.jsonl, with `question`, `answer`, `response` and `label`.
-Each grader runs in a fresh process on one core, so its caches are cold. Imports are timed for neither; starting a worker,
-if hardset needs one, is.
+Each grader runs in a fresh process on one core, so its caches are cold. Imports are timed for neither; starting a
+worker, if hardset needs one, is.
 """
 
 import json

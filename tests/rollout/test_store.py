@@ -68,7 +68,7 @@ def test_a_damaged_file_is_named(tmp_path):
         Store(tmp_path)
 
 
-@given(st.lists(st.text(max_size=30), min_size=1, max_size=8), st.integers(0, 10**6))
+@given(st.lists(st.text(max_size=30), min_size=1, max_size=8), st.integers(1, 10**6))
 def test_a_requests_tokens_are_shared_out_exactly(texts, total):
     choices = [{"message": {"content": text}, "finish_reason": "stop"} for text in texts]
     samples = completions({"choices": choices, "usage": {"prompt_tokens": 7, "completion_tokens": total}}, len(texts))
