@@ -4,7 +4,7 @@ import random
 import re
 
 from hardset.verify.code.extract import find_program
-from hardset.verify.math.extract import formula_spans
+from hardset.verify.math.prose import formula_spans
 from hardset.verify.math.quantities import digit_positions, plain_value, quantities
 
 _STEP_END = re.compile(r"(?<=\S)[ \t]*\n|(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr)\.)(?<!Mrs\.) +(?=[A-Z$\\])")

@@ -41,6 +41,8 @@ def text_fault(parent: Problem, rewrite: str, aspect: str, max_added_words: int)
     lost = (in_digits(before) | (in_words(before) - {1})) - quantities(after)
     if len(lost) > (aspect == "subproblem"):
         return RowError("number_lost", f"it lacks {', '.join(map(show, sorted(lost)))}")
+    if aspect == "subproblem" and quantities(before) and quantities(after) == quantities(before):
+        return RowError("unchanged", "it has the parent's numbers and no others, so it holds no sub-problem")
     if _leaks(parent, after):
         return RowError("answer_leaked", f"it mentions {parent.answer}, which the parent does not")
     return None

@@ -30,8 +30,12 @@ def grade(source: Source, out: Output, session: Session, settings: GradeSettings
         problem, fault = row
         if fault:  # even a row that cannot be read is kept
             return Grade("ungradable", fault.detail)
-        response = problem.solution if is_reference else as_text(problem.extra.get(column or ""))
-        return grader.grade(response or "", problem, settings.partial_credit)
+        response = problem.solution if is_reference else problem.extra.get(column or "")
+        if isinstance(response, list):  # a chat's messages, or several samples
+            if not (response and isinstance(response[-1], dict) and "content" in response[-1]):
+                raise HardsetError(f"the column '{column}' holds lists; give each response a row of its own")
+            response = response[-1]["content"]
+        return grader.grade(as_text(response) or "", problem, settings.partial_credit)
 
     verdicts: Counter[str] = Counter()
     rows = iter(source)

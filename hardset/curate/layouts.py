@@ -14,7 +14,7 @@ from hardset.curate.settings import Reading
 from hardset.data.problem import COLUMNS, Problem, answer_text
 from hardset.errors import HardsetError, RowError, brief
 from hardset.verify.code.tests import read_tests
-from hardset.verify.math.extract import final_answer, last_box
+from hardset.verify.math.extract import boxed_answer, last_box
 
 MAX_QUESTION_CHARACTERS = 100_000
 
@@ -98,7 +98,7 @@ def _gold_and_solution(answer: str, solution: str) -> tuple[str, str]:
         return _final_number(worked[1]), solution if answer and solution else _CALCULATOR_NOTE.sub("", text)
     if last_box(text) is not None:
         is_bare = text.strip("$. ").startswith("\\boxed")
-        return final_answer(text) or "", solution or ("" if is_bare else text)  # boxes side by side are one list
+        return boxed_answer(text) or "", solution or ("" if is_bare else text)  # boxes side by side are one list
     return answer, solution
 
 

@@ -18,6 +18,7 @@ PARENT = Problem.new("Ann has 1,200 beads and loses twenty-five. How many are le
         ("On a voyage of 9 days Ann packs $1{,}200$ beads and drops 25. Find how many remain.", "background", None),
         ("Ann has twelve hundred beads, and her *deficit* is 25. How many are left?", "term", None),
         ("Let $k^2 = 625$ with $k > 0$. Ann has 1200 beads and loses $k$. How many are left?", "subproblem", None),
+        ("Say, of 1200 beads less 25, how many are left?", "subproblem", "unchanged"),
         (" ", "term", "empty"),
         ("ann has 1,200 beads and loses twenty-five.  How many are left ?", "term", "unchanged"),
         ("Once " * 101 + PARENT.question, "background", "too_long"),
@@ -114,7 +115,7 @@ def test_the_user_chooses_the_weakest_evidence_kept(easy, toy, tmp_path):
     ("script", "reasons"),
     [
         (lambda request: saying(request, "Now, what is 4 + 100? And", "length"), {"cut_off": 3}),
-        (lambda request: saying(request, "Tell me: what is 4 + 100?"), {"duplicate": 2}),
+        (lambda request: saying(request, "Tell me in 2 words: what is 4 + 100?"), {"duplicate": 2}),
         (lambda request: error(400, "prompt is too long"), {"prompt_too_long": 3}),
     ],
 )

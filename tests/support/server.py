@@ -46,7 +46,7 @@ def model_text(prompt, seed):
         return "Yes."
     a, b = int(found[1]), int(found[2])
     if prompt.startswith("Rewrite"):
-        kind = "story" if "story" in prompt else "term" if "abstract term" in prompt else "sum"
+        kind = "story" if "story" in prompt else "term" if "abstract term" in prompt else "sum of 2 squares"
         return f"Here is a {kind} to think about. {found[0]}"
     rng = random.Random(f"{prompt}/{seed}" if seed is not None else None)
     chance = 0.9 if "Now add" in prompt else (a % 5) / 4

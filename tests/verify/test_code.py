@@ -125,6 +125,7 @@ def test_a_language_that_the_problem_does_not_take_is_no_code():
         ("0.5", "0.5000001", None, True),
         ("0.5", "0.501", None, False),
         ("0.5", "0.501", 1e-2, True),
+        ("123456.78", "123456.80", None, False),
         ("0.5", "nan", 1, False),
         ("2.000", "2", None, True),
         ("2", "2.0", None, False),
@@ -244,6 +245,33 @@ def test_a_program_cannot_redefine_what_the_asserts_mean(program, tests):
     assert verdict(program, [tests]) == "wrong"
 
 
+@pytest.mark.parametrize(
+    "tests",
+    [
+        ["f(1) == 2"],
+        ["def test_f():\n    assert f(1) == 2"],
+        {"kind": "assert", "entry_point": "f", "harness": "def check(candidate):\n    assert candidate(1) == 2"},
+        [
+            "import unittest\nclass T(unittest.TestCase):\n    def test(self): self.assertEqual(f(1), 2)\nunittest.main()"
+        ],
+    ],
+)
+def test_asserts_in_other_styles_are_really_run(tests):
+    programs = ("def f(x): return x + 1", "def f(x): return x", "f = str")
+    assert [verdict(program, tests) for program in programs] == ["correct", "wrong", "wrong"]
+
+
+@pytest.mark.parametrize("tests", [["assert True"], ["def check(candidate): assert candidate(1)"], ["assert f(1"]])
+def test_asserts_that_test_nothing_pass_nothing(tests):
+    assert verdict("def f(x): return x", tests) == "ungradable"
+
+
+def test_a_program_can_walk_the_tests_objects_but_not_their_insides():
+    tests = ["assert second(ListNode(1, ListNode(7))) == 7"]
+    assert verdict("def second(head: Optional[ListNode]): return head and head.next.val", tests) == "correct"
+    assert verdict("def second(head): return head.__getattr__('__init__').__globals__ and 7", tests) == "wrong"
+
+
 SEARCH_MEMORY = """
 import ctypes, gc, re, sys
 def find():
@@ -290,7 +318,8 @@ HARNESS = {"kind": "assert", "entry_point": "inc", "harness": "assert inc(1) == 
         ("```python\ndef inc(x): return x + 1\n```\nNo, better:\n```python\ndef inc(x): return x\n```", "wrong"),
         ("```python\ndef inc(x): return 0\ndef helper(x): return 0\n```", "wrong"),
         ("<think>```python\ndef inc(x): return x + 1\n```</think>I give up.", "no_code"),
-        ("```python\ndef inc(x): return x + 1", "no_code"),
+        ("````python\ndef inc(x): return x + 1", "correct"),
+        ("<answer>\ndef inc(x): return x + 1\n</answer>", "correct"),
         ("", "no_code"),
     ],
 )

@@ -96,6 +96,20 @@ a<b<c ; c>b>a ; a<c<b
 ABC ; \text{ABC} ; CBA
 5 \text{ km north} ; 5 ; 5 \text{ km south}
 2A_{16} ; 2A_{16} ; 2A_{12} || 42
+4 ; x = 8/2 = 4 || \color{red}{4} || \textbf{(C)}\ 4 ; x=3 \quad x=4 || x \not= 4 || x != 4 || 3 = 4 || x^2 = 4 || \text{one of 3 5}: 4 || 4_8
+18 ; 18\text{ chips} || 18 \text{ TVs} || 18\,\mathrm{kJ/mol} || 18\,\Omega || 18\,\mu\mathrm{m} || 18\text{ N}\cdot\text{m} || 18 \text{ more eggs} ; 18 \text{ eighths} || 18 mg || 18 at
+5 \text{ m/s} ; 5 \text{ metres per second} ; 5 \text{ m} || 5 \text{ m/s}^2
+7 \text{ cm}^2 ; 7 \text{ square centimeters} || 7 \text{ square units} ; 7 \text{ cm} || 7 \text{ cm}^3
+\$5 ; 5 || 5 \text{ dollars} || \$5.00 ; 5 \text{ cents}
+25^\circ C ; 25 || 25^\circ \text{C} || 25^\circ ; 25^\circ F || 25\%
+(-2,3) ; -2<x<3 ; x=-2 \text{ or } x=3 || \{-2,3\}
+(\pm 1, \pm 2) ; (1,2),(1,-2),(-1,2),(-1,-2) ; (1,2),(-1,-2)
+x=1, y=2 ; \begin{cases} x=1 \\ y=2 \end{cases} || (x,y) = (1,2) ; \begin{cases} x=2 \\ y=1 \end{cases}
+x_1=1, x_2=2 ; x_1=2, x_2=1 ; x_1=1
+\min(n,100) ; \min(100,n) ; n
+I(0) ; I (0) ; 0
+1.75 ; \frac74 ; \sqrt{3.06}
+\textbf{(C)}\ 18 ; C || 18 ; D || 19
 30^\circ ; 30 \text{ degrees} || \frac{\pi}{6} ; 30\pi || \frac{\pi}{3}
 """
 
@@ -144,6 +158,26 @@ def test_answers(line):
         ("First \\boxed{7}, which fails. So \\boxed{2, 5}", "2,5", "correct"),
         ("\\boxed{5}, in \\boxed{} as asked", "5", "correct"),
         ("\\boxed{5} was a slip, it is \\boxed{6", "5", "no_answer"),
+        ("The answer is 4, 5, 6, or 7.", "4", "wrong"),
+        ("So the roots are 3 and 4.", "4", "wrong"),
+        ("In 2020, 18 people came.", "18", "correct"),
+        ("So the point is (3, 4).", "4", "wrong"),
+        ("So the point is (3, 4).", "(3,4)", "correct"),
+        ("Her share is 3 / 4 of it.", "0.75", "correct"),
+        ("The answer is 2 \\sqrt{3} meters.", "2", "wrong"),
+        ("It takes 2 and a half hours.", "2.5", "correct"),
+        ("So we get x > 4.", "4", "wrong"),
+        ("The change is negative 4.", "-4", "correct"),
+        ("He has $118 000 in all.", "118000", "correct"),
+        ("**Answer:** In 4 weeks, Jo earns **$18**.", "18", "correct"),
+        ("#### Step 2: Conclude\nSo she has 18.", "18", "correct"),
+        ("The answer is 18, because 20 - 18 = 2.", "18", "correct"),
+        ("<answer>Jo makes $18.</answer>", "18", "correct"),
+        ("<answer>3</answer> or <answer>4</answer>", "4", "wrong"),
+        ("The correct option is C.", "C", "correct"),
+        ("$x = -\\boxed{4}$", "4", "wrong"),
+        ("It is \\boxed{4} or 5.", "4", "wrong"),
+        ("It is \\boxed{5}, and not \\boxed{4}.", "5", "correct"),
         ("5", "proof", "ungradable"),
         ("5", None, "ungradable"),
         (None, 5.0, "no_answer"),
@@ -162,6 +196,13 @@ def test_what_is_taken_as_the_answer(response, gold, verdict):
         ("Simplify $\\frac{6}{8}$.", "\\frac34", "\\frac{6}{8}", False),
         ("Factor $x^2-1$.", "(x-1)(x+1)", "x^2-1", False),
         ("Which is larger, $\\frac12$ or $\\frac13$?", "0.5", "\\frac{1}{2}", True),
+        ("Compute $\\binom{8}{3}$.", "56", "x = \\binom{8}{3} + 0", False),
+        ("Compute $\\binom{8}{3}$.", "56", "\\binom{8}{3} = 56", True),
+        ("Compute $\\lfloor 3.7 \\rfloor$.", "3", "\\lfloor 3.7 \\rfloor", False),
+        ("Find $m+n$.", "17", "m + n = 17", True),
+        ("Six sit at a round table.", "0.5", "\\frac{6}{13}", False),
+        ("Find the roots.", "-2, 1", "(-2, 1)", False),
+        ("Write it in base 2.", "1101", "1101_2", True),
         ("Find the ratio.", "12:30", "2:5", True),
         ("Round to the nearest tenth.", "0.7", "\\frac23", True),
         ("Find it.", "0.7", "\\frac23", False),
@@ -170,6 +211,10 @@ def test_what_is_taken_as_the_answer(response, gold, verdict):
 )
 def test_rules_that_read_the_question(question, gold, answer, passed):
     assert grade(boxed(answer), gold, question=question).passed is passed
+
+
+def test_a_closing_number_that_the_question_gave_is_passed_over():
+    assert grade("It grows 8 new limbs after 15 days.", "8", question="How many limbs grow in 15 days?")
 
 
 def test_strict_mode_and_partial_credit():

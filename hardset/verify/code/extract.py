@@ -7,8 +7,10 @@ from typing import Literal, NamedTuple
 Language = Literal["python", "cpp"]
 
 _FENCE = re.compile(
-    r"^(?:([ \t]*)|[^\n`]*[^\s`][ \t]*)```[ \t]*([\w+#]*)[^\n`]*\n(.*?)(?:^[ \t]*```|```[ \t]*$)", re.M | re.S
+    r"^(?:([ \t]*)|[^\n`]*[^\s`][ \t]*)```+[ \t]*([\w+#]*)[^\n`]*\n(.*?)(?:^[ \t]*```+|```+[ \t]*$|\Z)",
+    re.MULTILINE | re.DOTALL,
 )
+_READS, _PRINTS = r"input|stdin|open\(0|main ?\(", r"print|stdout|write|main ?\("
 _TAGS: dict[str, Language] = dict.fromkeys(("python", "python3", "py", "py3", "pypy", "pypy3"), "python")
 _TAGS |= dict.fromkeys(("cpp", "c++", "cc", "cxx", "c", "cpp17", "c++17", "cpp20", "c++20"), "cpp")
 _CPP = re.compile(r"^\s*#\s*include\s*[<\"]|^\s*(?:int|signed|int32_t) main\s*\(", re.MULTILINE)
@@ -27,6 +29,8 @@ class Program(NamedTuple):
 def find_program(reply: str, entry_point: str | None, starter_code: str | None, reads_input: bool) -> Program | None:
     """The last code block that is a solution and not an example of its use, or the reply itself if it is bare code."""
     reply = reply.replace("\r\n", "\n")
+    if "<answer>" in reply:
+        reply = reply.rpartition("<answer>")[2].partition("</answer>")[0]
     programs = []
     for indent, tag, source in _FENCE.findall(reply[-1_000_000:]):
         language = _TAGS.get(tag.lower()) if tag else _guess(source)
@@ -37,12 +41,9 @@ def find_program(reply: str, entry_point: str | None, starter_code: str | None, 
         programs = [Program(language, reply)] if language else []
     if not programs:
         return None
-    sign = (
-        rf"\b(?:def|class) {re.escape(entry_point)}\b"
-        if entry_point
-        else r"input|stdin|open\(0|main\b" * reads_input or r"\bdef "
-    )
-    program = next((each for each in reversed(programs) if re.search(sign, each.source)), programs[-1])
+    signs = [_READS, _PRINTS] if reads_input else [rf"\b(?:def|class) {re.escape(entry_point or '')}\b"]
+    whole_ones = [each for each in programs if all(re.search(sign, each.source) for sign in signs)]
+    program = (whole_ones or programs)[-1]
     if program.language == "python" and _is_a_body(program.source):
         continues = starter_code and not (
             entry_point and re.match(rf"\s*def {re.escape(entry_point)}\(", program.source)

@@ -16,7 +16,11 @@ from hardset.verify.sandbox.client import MemoryFile, Outcome, Process, Sandbox
 from hardset.verify.sandbox.protocol import MAX_FILE_BYTES, Exit
 from hardset.verify.verdict import Grade
 
-_ANY_CASE = re.compile(r"(?:any|either|arbitrary) (?:letter )?case|case.insensitive|\(upper or lower", re.IGNORECASE)
+_ANY_CASE = re.compile(
+    r"(?:print|output)[^.]{0,100}(?:any|either|arbitrary|upper or lower|lower or upper) ?(?:letter )?case"
+    r"|(?:answer|output|checker)[^.]{0,40}case.insensitive",
+    re.IGNORECASE,
+)
 
 
 class Limits(NamedTuple):
@@ -62,6 +66,8 @@ class Judge:
                 try:
                     self._try(program, built, case, checker or None)
                 except _Failure as failure:
+                    if failure.verdict == "ungradable":
+                        return Grade("ungradable", failure.detail)
                     failures.append((number, failure))
                     if not partial_credit:
                         break
@@ -150,6 +156,8 @@ class Judge:
                 processes, *self._limits, close=[requests_in, requests_out, replies_in, replies_out]
             )
             tests_status, program_status = outcome.statuses
+            if tests_status == Exit.BAD_TESTS:
+                raise _Failure("ungradable", brief(our_errors.read(last=400).decode(errors="replace")))
             if tests_status == Exit.PARTNER_ENDED:
                 _raise_unless_clean(outcome, program_status or Exit.RAISED, their_errors)
             _raise_unless_clean(outcome, tests_status, our_errors)

@@ -4,7 +4,6 @@ import math
 import re
 from typing import Any
 
-DEFAULT_TOLERANCE = 1e-6
 _INTEGER = re.compile(rb"[-+]?\d+")
 _REAL = re.compile(rb"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
@@ -45,8 +44,8 @@ def _near(expected: bytes, printed: bytes, tolerance: float | None) -> bool:
 
 
 def _close(expected: float, found: float, tolerance: float | None) -> bool:
-    allowed = DEFAULT_TOLERANCE if tolerance is None else tolerance
     try:
-        return math.isfinite(expected) and abs(expected - found) <= allowed * max(1, abs(expected)) * (1 + 1e-9)
+        allowed = max(1e-6, 1e-12 * abs(expected)) if tolerance is None else tolerance * max(1, abs(expected))
+        return math.isfinite(expected) and abs(expected - found) <= allowed * (1 + 1e-6)
     except OverflowError:
         return False

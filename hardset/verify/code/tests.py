@@ -1,6 +1,8 @@
 """A problem's tests: one tagged type, and reading it from the forms that datasets use."""
 
+import builtins
 import json
+import math
 import re
 from typing import Any, Literal, Self
 
@@ -8,9 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from hardset.errors import RowError, brief
 
-_HAS_DECIMAL = re.compile(r"(?<!\S)-?\d+\.\d+(?!\S)")
 _STATED_ERROR = re.compile(
-    r"(?:error|precision|accura\w+)[^.]{0,120}?(?:10 ?\^ ?[{(]? ?[-\u2212] ?|1e-)(\d{1,2})", re.I
+    r"(?:(?:absolute|relative) (?:\w+ ){0,2}(?:error|difference)|precision|accuracy)[^.]{0,120}?"
+    r"(?:(?:10\s?\^?\s?[{(]?\s?[-\u2212]\s?|1e-)(\d{1,2})\b|0\.(0{1,12}1)\b)",
+    re.IGNORECASE,
 )
 
 
@@ -78,24 +81,34 @@ def read_tests(value: Any, statement: str = "") -> Tests:
 
 def _in_our_form(value: Any, statement: str) -> dict[str, Any]:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return {"kind": "assert", "cases": [{"input": item} for item in value]}
+        return {"kind": "assert", "entry_point": _tested(value), "cases": [{"input": item} for item in value]}
     table = {"test_cases": value} if isinstance(value, list) else value
     table = {key: item for key, item in table.items() if item is not None}
     if "kind" in table:
         return table
     if "test_cases" in table:
         pairs = [(case["input"], case["output"]) for case in table["test_cases"]]
+        if any(case.get("testtype") == "functional" for case in table["test_cases"]):
+            raise ValueError("functional test cases need a function's name; give them as kind 'function'")
+    elif isinstance(table.get("input"), list):
+        pairs = list(zip(table["input"], table["output"], strict=True))
     else:
         pairs = list(zip(table["inputs"], table["outputs"], strict=True))
     shared = {key: table[key] for key in ("checker", "time_limit", "memory_limit", "tolerance") if key in table}
     if entry := table.get("fn_name"):
         return {"kind": "function", "entry_point": entry, "cases": _calls(pairs, statement), **shared}
     cases = [{"input": _lines(given), "output": _lines(expected)} for given, expected in pairs]
-    if any(_HAS_DECIMAL.search(case["output"]) for case in cases):
-        stated = _STATED_ERROR.search(statement)
-        # The expected outputs were allowed that much error too, and are often printed to only six places.
-        shared.setdefault("tolerance", max(2 * 10.0 ** -int(stated[1]), 1e-6) if stated else 1e-6)
+    if stated := _STATED_ERROR.search(statement):
+        # Twice what is stated, as the expected outputs were allowed that much error too.
+        shared.setdefault("tolerance", 2 * 10.0 ** -(int(stated[1]) if stated[1] else len(stated[2])))
     return {"kind": "stdio", "cases": cases, **shared}
+
+
+def _tested(asserts: list[str]) -> str | None:
+    """The function that every assert begins by calling, unless that may be a builtin or a class that wraps the call."""
+    names = {found[1] if (found := re.match(r"assert ([a-z_]\w*)\(", text)) else None for text in asserts}
+    name = names.pop() if len(names) == 1 else None
+    return None if name is None or hasattr(builtins, name) or hasattr(math, name) else name
 
 
 def _calls(pairs: list[tuple[Any, Any]], statement: str) -> list[dict[str, str]]:

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
-from math import gcd
 from typing import NamedTuple, TypeVar
 
-from hardset.verify.math.extract import formula_spans
 from hardset.verify.math.latex import LIST, enclosed, has_prose, letters, normalise, renamed, split, squeezed
+from hardset.verify.math.prose import formula_spans
 from hardset.verify.math.regions import RELATION, Span, is_surely_a_region, read_region
+from hardset.verify.math.restating import is_asked, restates
 from hardset.verify.math.units import starts_with_thousands
 from hardset.verify.math.values import Symbolic, Values
 
@@ -20,8 +20,8 @@ _SYMBOL = (
     r"(?:\\(?:angle|triangle|overline|vec) ?)?"
     r"(?:\\(?!pi\b|infty|frac|sqrt)[a-zA-Z]+|\{?[a-zA-Z]+\}?)'?(?:_\{[^{}]*\}|_\w)?"
 )
-_NAME = re.compile(rf"({_SYMBOL}(?:\^\{{-1\}})?) ?(?:\(([\w, ]+)\))?|[a-zA-Z][a-zA-Z ]+")
-_LABEL = re.compile(r"(?:[A-Za-z]{3,}(?: \w+){0,3} ?:|\((?:[a-h]|i+|\d)\)(?= )) ?(?=\S)")
+_NAME = re.compile(rf"({_SYMBOL}(?:\^\{{-1\}})?) ?(?:\(([\w, ]+)\))?|[a-zA-Z][a-zA-Z ]+|\|[A-Za-z]+\|")
+_LABEL = re.compile(r"(?:[A-Za-z]{3,}(?: [A-Za-z]+){0,3}(?: \d)? ?:|\((?:[a-h]|i+|\d)\)(?= )) ?(?=\S)")
 _DOMAIN = (
     r"(?:all|any|every|each|some|an?|is|are|arbitrary|positive|real|natural|integers?|numbers?|constants?|[a-zA-Z])\b"
 )
@@ -30,7 +30,6 @@ _CLAUSE = re.compile(
     r"(?: ?\\in ?(?:\\mathbb ?\{?[ZNR]\}?|[ZNR])(?:\^\{?[+*]\}?)?)?\)?\Z"
 )
 _MATRIX = re.compile(r"\\begin\{(?:[pb]?matrix|array)\}")
-_SIMPLEST = re.compile(r"-?[\d.,]+|-?\\frac\{(\d{1,99})\}\{(\d{1,99})\}|-?(\d{1,99})/(\d{1,99})")
 
 
 class _Item(NamedTuple):
@@ -62,28 +61,7 @@ def same_answer(gold: str, given: str, question: str, symbolic: Symbolic) -> boo
     gold, given = normalise(gold), normalise(given)
     if squeezed(gold) == squeezed(given):
         return bool(gold)
-    return not _restates(gold, given, question) and _Comparison(question, symbolic).answers(gold, given)
-
-
-def _restates(gold: str, given: str, question: str) -> bool:
-    """Whether the answer is just the expression to be worked out. It has the right value, and earns nothing."""
-    form = _bare_form(given)
-    if _is_simplest(form) or not re.search(r"[-+*/^!]|\\(?:frac|sqrt|binom|log|sin|cos|tan|sum|int)", form):
-        return False
-    posed = [question[start:end] for start, end in formula_spans(question)]
-    posed += re.findall(r"[-(\d][\d\s().+*/^x\u00d7÷-]*[\d)!]", question)
-    forms = {_bare_form(normalise(text)).rstrip("=?") for text in posed if len(text) <= MAX_CHARACTERS}
-    return form in forms and sorted(form) != sorted(_bare_form(gold))
-
-
-def _bare_form(text: str) -> str:
-    return re.sub(r"\\times|\\cdot", "*", squeezed(text)).replace("\\div", "/")
-
-
-def _is_simplest(form: str) -> bool:
-    found = _SIMPLEST.fullmatch(form)
-    terms = [int(term) for term in found.groups() if term] if found else []
-    return bool(found) and (not terms or (gcd(*terms) == 1 and terms[1] != 1))
+    return not restates(gold, given, question) and _Comparison(question, symbolic).answers(gold, given)
 
 
 class _Comparison:
@@ -103,7 +81,16 @@ class _Comparison:
         golds, givens = _parts(gold), _parts(given)
         if len(golds) > 1 and starts_with_thousands(given) and ",0" not in given:
             givens = split(given, ",")  # "100,200" is a list after all
+        if (len(golds) == 1) != (len(givens) == 1) and self._are_alternatives(given if len(golds) == 1 else gold):
+            golds, givens = (golds * len(givens), givens) if len(golds) == 1 else (golds, [])
         return max(len(golds), len(givens)) <= MAX_PARTS and self._lists([*map(_item, golds)], [*map(_item, givens)])
+
+    def _are_alternatives(self, listed: str) -> bool:
+        """Whether a list is one of roots or the like, and so cannot stand for the coordinates of `(a, b)`."""
+        names = re.findall(r"(\w+) ?=", listed)
+        if len(set(names)) < len(names) or re.search(r"\bor\b|^\\\{", listed):
+            return True
+        return not names and bool(re.search(r"interval|range|inequalit|roots|all (?:\w+ )?(?:sol|val)", self._question))
 
     def _without_clause(self, text: str) -> str:
         """The answer without a remark such as "for all real x" or "where k is an integer"."""
@@ -134,19 +121,25 @@ class _Comparison:
             has_sides = len(given.sides) + bool(given.name) == 2
             return has_sides and self._symbolic.same_equation(gold.zero_form, given.zero_form)
         value = given.sides[-1]
-        if given.is_equation and (gold.name or value == "0" or letters(value)):
-            return all(self._things(gold.sides[-1], side) for side in given.sides)
+        # Every side of "a = b = c" is a claim. Only one that repeats what was asked for need not equal the gold.
+        claims = [side for side in given.sides[:-1] if not (letters(side) and self._names_the_task(side, gold))]
+        if not all(self._things(gold.sides[-1], claim) for claim in claims):
+            return False
         value = renamed(value, _bound_names(given.name, gold.name))
         # The left of "a + b = 5" says what was asked. The left of "2^3 = 8" is the answer too.
         forms = gold.sides if gold.name or not letters(gold.sides[0]) else gold.sides[-1:]
         return any(self._things(form, value) for form in [*forms, *gold.rounded])
 
+    def _names_the_task(self, side: str, gold: _Item) -> bool:
+        return squeezed(side) == squeezed(gold.sides[0]) or is_asked(side, self._question)
+
     def _things(self, gold: str, given: str) -> bool:
         if squeezed(gold) == squeezed(given):
             return True
         given = renamed(given, self._free_parameter(gold, given))
-        if len(chain := split(gold, RELATION)) > 1:
-            return self._same_chain(chain, split(given, RELATION))
+        chains = split(gold, RELATION), split(given, RELATION)
+        if max(map(len, chains)) > 1:
+            return self._same_chain(*chains)
         golds, givens = _entries(gold), _entries(given)
         if golds or givens:
             # Brackets tell a closed end from an open one, but a vector is the same in any.
@@ -171,6 +164,8 @@ class _Comparison:
         ours, theirs = letters(gold) - letters(given), letters(given) - letters(gold)
         if len(ours) != 1 or len(theirs) != 1 or has_prose(gold):
             return {}
+        if ours | theirs == {"c", "C"} and re.search(r"\+ ?[cC]\b", gold):  # an arbitrary constant
+            return {min(theirs): min(ours)}
         counts_turns = "\\pi" in gold and ours | theirs <= set("kmn")
         is_posed = any(letters(self._question[a:b]) & theirs for a, b in formula_spans(self._question))
         return {min(theirs): min(ours)} if (counts_turns or theirs <= self._parameters) and not is_posed else {}
@@ -181,15 +176,23 @@ def _parts(text: str) -> list[str]:
     outer = enclosed(text)
     if outer and outer[0] in ("\\{", "{") and not re.search(r"[|:]", outer[1]):
         text = outer[1]
-    named = re.match(r"[a-zA-Z] ?(?:=|\\in) ?", text)
+    named = re.match(r"(?:[a-zA-Z]|\([a-z, ]+\)) ?(?:=|\\in) ?", text)
     value = text[named.end() :] if named else text
     if named and value.startswith("\\{") and enclosed(value):
         return _parts(value)
     parts = []
     for part in [text] if starts_with_thousands(value) else filter(None, split(text, LIST)):
-        signs = [("+", "-"), ("-", "+")] if re.search(r"\\pm|\\mp", part) else [("", "")]
-        parts += [part.replace("\\pm", plus).replace("\\mp", minus) for plus, minus in signs]
+        parts += _both_signs(part)
     return parts or [""]
+
+
+def _both_signs(text: str) -> list[str]:
+    """Each ± goes its own way, unless a ∓ ties them together."""
+    if "\\mp" in text or text.count("\\pm") > 6:
+        return [text.replace("\\pm", up).replace("\\mp", down) for up, down in (("+", "-"), ("-", "+"))]
+    if "\\pm" not in text:
+        return [text]
+    return [each for sign in "+-" for each in _both_signs(text.replace("\\pm", sign, 1))]
 
 
 def _item(text: str) -> _Item:
@@ -200,7 +203,7 @@ def _item(text: str) -> _Item:
     if rounded and (not exact or (len(sides) == 1 and _is_name(exact))):  # "x \approx 3" has only the rounded value
         sides, rounded = [*filter(None, sides), rounded[0]], []
     if len(sides) > 1 and _is_name(sides[0]):
-        return _Item(sides[0], sides[1:], rounded)
+        return _Item(re.sub(r"^x_\{?\d\}?$", "x", sides[0]), sides[1:], rounded)  # roots are numbered in no order
     return _Item(None, sides, rounded)
 
 

@@ -50,7 +50,7 @@ class MathGrader:
         if fault := gold_fault(gold):
             return Grade("ungradable", fault)
         is_integer = _INTEGER.fullmatch(gold)
-        given = final_answer(reply, 1 if is_integer else count_parts(gold), strict)
+        given = final_answer(reply, 1 if is_integer else count_parts(gold), strict, question)
         if not given:
             return Grade("no_answer")
         if given == gold or (not (is_integer and _INTEGER.fullmatch(given)) and self._same(gold, given, question)):

@@ -7,6 +7,8 @@ from functools import lru_cache
 FUNCTIONS = "arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|sqrt|log|ln|exp|pi"
 LIST = r",? ?\b(?:and|or)\b|[,;]"
 """What parts the items of a list."""
+UNIT_MARK = "aunit"
+"""Added to a unit such as `m` or `kWh`, so that it reads as a word once its wrapper is gone."""
 
 _SYMBOLS = {
     "\u2212": "-",
@@ -63,20 +65,28 @@ _SYMBOLS = {
 _TRANSLATION = str.maketrans(_SYMBOLS)
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺ⁿ", "0123456789-+n")
 _LOWERED = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
-_LETTER_UNITS = {"m": "meter", "s": "second", "g": "gram", "h": "hour", "l": "liter", "L": "liter", "N": "newton"}
-_LETTER_UNITS |= {"J": "joule", "W": "watt", "V": "volt", "K": "kelvin", "C": "celsius", "F": "fahrenheit"}
+_NO_UNIT = re.compile(rf"[deinxyz]|[ap]m|st|nd|rd|th|or|to|if|is|for|mod|{FUNCTIONS}")
+
+
+def _mark_unit(token: re.Match[str]) -> str:
+    is_plain = (len(token[0]) > 2 and is_word(token[0])) or _NO_UNIT.fullmatch(token[0])
+    return token[0] if is_plain else token[0] + UNIT_MARK
 
 
 def _unwrap_text(found: re.Match[str]) -> str:
-    """Text loses its wrapper. A lone letter in it that follows a value is a unit, and is spelt out to stay one."""
+    """Text loses its wrapper. After a value it is a unit, so letters that could pass for variables are marked."""
     words, before = found[1], found.string[: found.start()].rstrip()
     if before[-1:] in ("_", "^"):
         return f"{{{words}}}"
-    if before and before[-1] not in "=,({<>":
-        words = re.sub(
-            r"(?<![\w.\\(])[a-zA-Z](?![\w.)])", lambda letter: _LETTER_UNITS.get(letter[0], letter[0]), words
-        )
+    if before and before[-1] not in "=,({<>" and len(words.split()) <= 3 and found.string[found.end() :][:1] != "_":
+        words = re.sub(r"(?<![\w.\\(-])[a-zA-Z]+(?![\w)]|\.\w)", _mark_unit, words)
     return f" {words} "
+
+
+def _one_line(rows: str) -> str | None:
+    """A system of assignments as a list. A function that is defined by cases is left as it is."""
+    parts = [row.replace("&", "").strip(" ,") for row in rows.split("\\\\") if row.strip()]
+    return ", ".join(parts) if all(re.match(r"\w+ ?=[^=]*\Z", part) for part in parts) else None
 
 
 _GROUP = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
@@ -90,7 +100,17 @@ _STEPS: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
         (r"[₀-₉]+", lambda found: f"_{{{found[0].translate(_LOWERED)}}}"),
         (r"<sup>(.*?)</sup>", r"^{\1}"),
         (r"<sub>(.*?)</sub>", r"_{\1}"),
-        (r"(?<=\d)(?:\{,\}|,\\!\s?|\\,|\\ | )(?=\d{3}(?![\d/]))", ""),  # marks between thousands
+        (r"\A\s*\\\$\s*([\d.,{}]+)\s*\Z", r"\1 dollars"),
+        (r"\\(?:text)?color\{\w+\}", ""),
+        (r"(?<=[\d}])(?:\\[,; ]|\s){0,3}\\Omega\b", " ohm"),
+        (r"\\mu\s*(\\(?:text|mathrm)\{)\s*", r"\1micro"),
+        (r"\\begin\{(cases|aligned)\}([\s\S]*?)\\end\{\1\}", lambda found: _one_line(found[2]) or found[0]),
+        (r"\{([^{}]+)\\choose([^{}]+)\}", r"\\binom{\1}{\2}"),
+        (r"\\lg(?![a-zA-Z])", r"\\log_{10}"),
+        (r"\b(?:np|math)\.(?=[a-z])", ""),
+        (r"\\var(epsilon|phi|theta)", r"\\\1"),
+        (r"\\equiv(?!.*mod)", "="),
+        (r"(?<=\d)(?:\{,\}|,\\!\s?|\\,|\\ | )(?=\d{3}(?![\d/]))|(?<=\d), (?=0\d\d\b)", ""),  # marks between thousands
         (
             r"(?<!\\)\\[()\[\]]|\\?\$|\\(?:left|right)\.|\\(?:left|right|[bB]igg?[lr]?|displaystyle|boxed)(?![a-zA-Z])",
             "",
@@ -103,7 +123,8 @@ _STEPS: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
         (r"(?<![\\a-zA-Z])(?:infinity|inf|oo)\b", r"\\infty"),
         (r"\\l(?:eq(?:slant|q)?|e)(?![a-zA-Z])|<=", " ≤ "),
         (r"\\g(?:eq(?:slant|q)?|e)(?![a-zA-Z])|>=", " ≥ "),
-        (r"\\neq?(?![a-zA-Z])", " ≠ "),
+        (r"\\neq?(?![a-zA-Z])|\\not ?=|(?<= )!=", " ≠ "),
+        (r"\( ?(\\approx[^()]*)\)", r"\1"),
         (r"\\lt(?![a-zA-Z])", "<"),
         (r"\\gt(?![a-zA-Z])", ">"),
         (r"\\(?:mid|[lr]?vert)(?![a-zA-Z])", "|"),

@@ -26,6 +26,7 @@ _DIGITS = 60
 _TOLERANCE = sympy.Float("1e-40")
 _CONVERSION = ConversionConfig(interpret_as_mixed_fractions=False, lowercase_symbols=False)
 _DECIMAL = re.compile(r"\d*\.\d*\\overline\{\d+\}|\d*\.\d+")
+_STEPS = (sympy.floor, sympy.ceiling, sympy.Mod, sympy.Max, sympy.Min, sympy.Abs)
 _SIGN_MATTERS = (sympy.Abs, sympy.Max, sympy.Min, sympy.sign)
 
 
@@ -85,15 +86,19 @@ def _parse(text: str) -> Any:
 def _samples(a: Any, b: Any) -> Iterator[tuple[dict[Any, Any], tuple[Any, Any]]]:
     """Points at which both expressions have a value, and those values. A point outside the real domain is skipped."""
     symbols = sorted(a.free_symbols | b.free_symbols, key=str)
-    may_be_complex = not symbols or a.has(sympy.I) or b.has(sympy.I)
-    for point in _points(symbols, signed=a.has(*_SIGN_MATTERS) or b.has(*_SIGN_MATTERS)):
+    both = sympy.Tuple(a, b)
+    may_be_complex = not symbols or both.has(sympy.I)
+    for point in _points(symbols, signed=both.has(*_SIGN_MATTERS), far=both.has(*_STEPS)):
         x, y = _at(a, point), _at(b, point)
         if x is not None and y is not None and (may_be_complex or (x.is_real and y.is_real)):
             yield point, (x, y)
 
 
-def _points(symbols: list[Any], signed: bool) -> Iterator[dict[Any, Any]]:
-    """Variables are positive unless an absolute value makes their sign matter, and k, m and n are whole."""
+def _points(symbols: list[Any], signed: bool, far: bool) -> Iterator[dict[Any, Any]]:
+    """Variables are positive unless an absolute value makes their sign matter, and k, m and n are whole.
+
+    With `far`, some points are large: a step function can agree with another over a long first stretch.
+    """
     if not symbols:
         yield {}
         return
@@ -105,7 +110,9 @@ def _points(symbols: list[Any], signed: bool) -> Iterator[dict[Any, Any]]:
                 value = sympy.Integer(rng.randint(1, 4) + round if round % 2 else rng.randint(2, 23))
             else:
                 value = sympy.Rational(rng.randint(50, 950), 1009 if round % 3 else 101)
-            point[symbol] = -value if signed and rng.random() < 0.5 else value
+            if far and round >= 8:
+                value += rng.randint(500, 5000)
+            point[symbol] = -value if signed and round < 10 and rng.random() < 0.5 else value
         yield point
 
 

@@ -14,7 +14,10 @@ _CLOCK = re.compile(r"([01]?\d|2[0-4]) ?: ?([0-5]\d)(?: ?([ap])\.? ?m\.?)?|(\d\d
 _IN_BASE = re.compile(
     r"\(?(-?[\dA-F]*\d[\dA-F]*(?:\.[\dA-F]+)?)\)? ?(?:_ ?\{? ?\(?(\d+|[a-z]{3,})\)? ?\}?|\(?base (\d+)\)?)"
 )
-_CHOICE = re.compile(r"\(?([A-J])\)?")
+_CHOICE = re.compile(r"(?i:option |choice )?(?:\(([A-J])\)|([A-J])(?:\Z|[.:](?= )))(?: (?P<value>[^()]+))?")
+_LANDMARKS = re.compile(r"'|\\[Gg]amma|\b[A-Za-z]\(\d+\)")
+"""What the parser would lose: it drops primes, takes both gammas for one, and reads I(0) as a product."""
+_TOLD_TO_ROUND = r"\bround(?:ed|ing)? (?:to|your|off|it|the|up|down)\b|\bnearest\b|decimal place|significant [fd]ig"
 _SYNONYMS = {
     "\\emptyset": "none",
     "emptyset": "none",
@@ -49,11 +52,15 @@ class Values:
         if (clock := _CLOCK.fullmatch(given)) and (clock[3] or clock[6]):
             return not int(clock[2] or 0) and gold == (clock[1] or clock[4])
         if choice := _CHOICE.fullmatch(gold):
-            return bool(
-                re.fullmatch(rf"(?i:option |choice )?\({choice[1]}\)[^()]*|(?i:option |choice )?{choice[1]}", given)
-            )
+            chosen = _CHOICE.fullmatch(given)
+            if chosen is None:  # the gold may give the option's value too
+                return bool(choice["value"]) and self.same(choice["value"], given)
+            letters_agree = (choice[1] or choice[2]) == (chosen[1] or chosen[2])
+            return letters_agree and not re.search(r"\b[A-J]\b", chosen["value"] or "")
         bases = _IN_BASE.fullmatch(gold), _IN_BASE.fullmatch(given)
         if any(bases):
+            if not bases[0] and not self._asks(r"\bbase\b|binary|octal|hexadecimal|\d_\{?\d"):
+                return False
             numerals = {
                 (found[1] if found else text).lstrip("0") for found, text in zip(bases, (gold, given), strict=True)
             }
@@ -61,7 +68,7 @@ class Values:
         one, other = quantity(gold), quantity(given)
         if _is_words(one.value) or _is_words(other.value) > bool(letters(one.value)) or "\\emptyset" in (gold, given):
             return _spelling(gold) == _spelling(given)
-        return (one.unit <= other.unit or other.unit <= one.unit) and self._same_quantity(one, other)
+        return one.agrees_with(other) and self._same_quantity(one, other)
 
     def _asks(self, pattern: str) -> bool:
         return bool(re.search(pattern, self._question, re.IGNORECASE))
@@ -71,7 +78,7 @@ class Values:
         if len(golds) > 2 or len(givens) > 2:
             pairs = zip(golds[1:], givens[1:], strict=False)
             cross = ((f"({a})*({givens[0]})", f"({b})*({golds[0]})") for a, b in pairs)
-            return len(golds) == len(givens) and givens[0] != "0" and all(self._equal(*pair) for pair in cross)
+            return len(golds) == len(givens) and evaluate(givens[0]) != 0 and all(self._equal(*pair) for pair in cross)
         one, other = (terms[0] if len(terms) == 1 else f"({terms[0]})/({terms[1]})" for terms in (golds, givens))
         # A sign on one side only may have been left off the other, or may stand for its factor.
         readings = [(one, other)]
@@ -86,6 +93,8 @@ class Values:
             return True
         if not gold or not given or "\\infty" in gold + given:
             return squeezed(gold).lstrip("+") == squeezed(given).lstrip("+")
+        if set(_LANDMARKS.findall(gold)) != set(_LANDMARKS.findall(given)) or re.search(r"(?<![\w^])\d+ \d", given):
+            return False
         one, other = evaluate(gold), evaluate(given)
         if one is not None and other is not None:
             if isinstance(one, Fraction) and isinstance(other, Fraction):
@@ -101,12 +110,13 @@ class Values:
         """Whether one is a decimal that stands for the other, which no decimal can write out."""
         if _DECIMAL.fullmatch(gold):
             places, digits = _precision(gold)
-            told = self._asks(r"\bround|\bnearest\b|decimal place|significant")
+            told = self._asks(_TOLD_TO_ROUND)
+            is_familiar = Fraction(gold).denominator in (4, 8)  # 1.75 and 0.125 are nearly always meant exactly
             if digits >= 15:  # a float's noise, as in 0.30000000000000004
                 value = self._constant(given)
                 if value is not None and abs(Fraction(gold) - Fraction(value)) * 10**13 <= abs(Fraction(gold)):
                     return True
-            if (told or (places >= 2 and digits >= 3)) and self._approximates(gold, given):
+            if (told or (places >= 2 and digits >= 3 and not is_familiar)) and self._approximates(gold, given):
                 return True
         return bool(_DECIMAL.fullmatch(given)) and self._approximates(given, gold, least_digits=6)
 

@@ -15,6 +15,7 @@ class Exit(IntEnum):
 
     OK = 0
     RAISED = 1
+    BAD_TESTS = 96
     OUT_OF_MEMORY = 97
     WRONG = 98
     PARTNER_ENDED = 99

@@ -12,6 +12,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from hardset.verify.sandbox.protocol import RECEIVE, SEND, Exit
@@ -90,6 +91,7 @@ class _Handles:
 
     def __init__(self, sign: int) -> None:
         self._sign = sign
+        self.was_used = False
         self._objects: dict[int, Any] = {}
         self._numbers: dict[int, int] = {}
         self.channel = _Channel(self._number_of, self._object_for)
@@ -108,6 +110,7 @@ class _Handles:
         self._objects[number], self._numbers[id(value)] = value, number
 
     def ask(self, operation: str, *operands: Any) -> Any:
+        self.was_used = True
         self.channel.send(self.channel.encoded([operation, list(operands)]))
         kind, *content = self.answer_requests()
         if kind == "raised":
@@ -122,15 +125,22 @@ class _Handles:
                     (ours.extend if isinstance(ours, list) else ours.update)(theirs)
         return content[0]
 
+    def _may(self, operation: str, target: Any, *operands: Any) -> bool:
+        """What the program may do with what the tests passed it. Nothing here leads to their frames or globals."""
+        if self._numbers.get(id(target), 0) >= 0:
+            return False
+        if operation in ("getattr", "setattr"):  # such as a list's node
+            return type(target).__module__ == "__main__" and not str(operands[0]).startswith("_")
+        return operation != "str"
+
     def answer_requests(self) -> list[Any]:
-        """Until a reply comes. The tests answer only calls, of functions that they passed as arguments."""
+        """Until a reply comes."""
         while True:
             message: list[Any] = self.channel.receive()
             if message[0] in ("returned", "raised"):
                 return message
             operation, operands = message
-            was_passed = self._numbers.get(id(operands[0]), 0) < 0
-            if self._sign < 0 and not (was_passed and operation in ("call", "iter", "next")):
+            if self._sign < 0 and not self._may(operation, *operands):
                 os._exit(Exit.WRONG)
             try:
                 result = _OPERATIONS[operation](*operands)
@@ -164,14 +174,18 @@ def serve(names: dict[str, Any]) -> None:
     """In the program's process: offer its names, then do what the tests ask until they end."""
     handles = _Handles(1)
     offered = {name: value for name, value in names.items() if callable(value) or _is_small(value)}
+    # `f = str` must be called over here like any other function, or the tests would seem never to call the program.
+    offered |= {
+        name: partial(kind) for name, kind in offered.items() if isinstance(kind, type) and kind in _TYPES.values()
+    }
     handles.channel.send(handles.channel.encoded(offered))
     handles.answer_requests()
 
 
-def connect() -> dict[str, Any]:
-    """In the tests' process: the program's names."""
-    offered = _Handles(-1).channel.receive()
-    return {name: value for name, value in offered.items() if not name.startswith("__")}
+def connect() -> tuple[dict[str, Any], _Handles]:
+    """In the tests' process: the program's names, and the connection that they work through."""
+    handles = _Handles(-1)
+    return {name: value for name, value in handles.channel.receive().items() if not name.startswith("__")}, handles
 
 
 def _is_small(value: Any) -> bool:

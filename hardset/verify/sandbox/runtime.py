@@ -1,5 +1,6 @@
 """What runs inside the sandbox: the ways in which a Python program is started, and its tests put to it."""
 
+import ast
 import atexit
 import builtins
 import gc
@@ -11,7 +12,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from hardset.verify.sandbox import remote
@@ -29,8 +30,16 @@ from heapq import *
 from itertools import *
 from math import ceil, floor, gcd, inf, sqrt
 import bisect, collections, functools, heapq, itertools, math, re, string, sys
+
+class ListNode:
+    def __init__(self, val=0, next=None):
+        self.val, self.next = val, next
+
+class TreeNode:
+    def __init__(self, val=0, left=None, right=None):
+        self.val, self.left, self.right = val, left, right
 """
-_in_scope: dict[str, Any] = {}
+_in_scope: dict[str, Any] = {"__name__": "__main__"}
 
 
 def warm_up() -> None:
@@ -48,8 +57,8 @@ def run(mode: str, entry: str | None) -> int:
     sys.stdout = sys.__stdout__ = open(1, "w", encoding="utf-8", closefd=False)  # type: ignore[misc] # noqa: SIM115
     try:
         return _MODES[mode](os.pread(PROGRAM, os.fstat(PROGRAM).st_size, 0), entry)
-    except SystemExit as stop:
-        return Exit.RAISED if stop.code or mode != "harness" else Exit.OK
+    except SystemExit:
+        return Exit.RAISED
     except BaseException as error:
         # When the tests themselves raise, it is because of what they were given, unless the function is not there.
         is_theirs = remote.FROM_THE_PROGRAM in getattr(error, "__notes__", ()) or isinstance(error, NameError)
@@ -101,10 +110,10 @@ def _ending(error: BaseException | None) -> int:
     return _report(error)
 
 
-def _load(program: bytes, scope: dict[str, Any]) -> dict[str, Any]:
+def _load(program: bytes) -> dict[str, Any]:
     """Run the program as a module that is imported, so that its `__main__` block is not."""
     module = sys.modules["solution"] = ModuleType("solution")
-    vars(module).update(scope)
+    vars(module).update(_in_scope, __name__="solution")
     codes: list[CodeType] = marshal.loads(program)
     for code in codes:
         exec(code, vars(module))
@@ -122,7 +131,7 @@ def _function(names: dict[str, Any], entry: str) -> Any:
 def _call(program: bytes, entry: str | None) -> int:
     """Call the function on the arguments from standard input. Only plain data leaves, to be compared outside."""
     arguments = json.load(sys.stdin)
-    result = _function(_load(program, _in_scope), entry or "")(*arguments)
+    result = _function(_load(program), entry or "")(*arguments)
     try:
         text = json.dumps(result, default=_as_plain)
     except (TypeError, ValueError) as error:
@@ -147,30 +156,70 @@ def _as_plain(value: Any) -> Any:
 
 def _serve(program: bytes, entry: str | None) -> int:
     """The program's side of an assert harness."""
-    names = _load(program, {})
-    remote.serve(names | ({entry: _function(names, entry)} if entry else {}))
+    names = _load(program)
+    own = {name: value for name, value in names.items() if _in_scope.get(name) is not value}
+    remote.serve(own | ({entry: _function(names, entry)} if entry else {}))
     return Exit.OK
 
 
 def _harness(program: bytes, entry: str | None) -> int:
-    """The tests' side. The program supplies only the names that nothing trusted does, and the entry point."""
+    """The tests' side of an assert harness."""
     starter, *sources = json.loads(program)
-    # A test may build its expected value with one of these, so the program has no say in what they are.
-    names = {name: _in_scope[name] for name in ("Counter", "OrderedDict", "defaultdict", "deque")}
-    names["__name__"] = "__main__"
+    try:
+        codes = [compile(_asserting(ast.parse(source)), "tests.py", "exec", dont_inherit=True) for source in sources]
+    except (SyntaxError, ValueError) as error:
+        os.write(2, f"a test does not compile: {error}".encode(errors="replace"))
+        return Exit.BAD_TESTS
+    offered, connection = remote.connect()
+    names = _namespace(starter, offered, entry, "\n".join(sources))
+    try:
+        for code in codes:
+            exec(code, names)
+    except SystemExit as stop:  # as unittest.main() ends
+        if stop.code:
+            return Exit.WRONG
+    if not connection.was_used:
+        _run_defined_tests(names, entry)
+    if not connection.was_used:
+        os.write(2, b"a test never calls the program")
+        return Exit.BAD_TESTS
+    return Exit.OK
+
+
+def _namespace(starter: str, offered: dict[str, Any], entry: str | None, tests: str) -> dict[str, Any]:
+    """The program supplies the entry point, and otherwise only names that nothing trusted does."""
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    names = vars(module)
+    names.update(_in_scope)
     with suppress(SyntaxError, NameError):
         exec(starter, names)
-    for name, value in remote.connect().items():
-        if name == entry or name == "Solution":
+    trusted = {name for name in names if names[name] is not _in_scope.get(name)} | set(dir(builtins))
+    trusted |= {"Counter", "OrderedDict", "defaultdict", "deque"}  # a test may build its expected value with these
+    for name, value in offered.items():
+        if name in (entry, "Solution"):
             names[name] = value
-        elif name not in names and not hasattr(builtins, name):
-            is_module = name in sys.stdlib_module_names and any(f"{name}." in source for source in sources)
+        elif name not in trusted:
+            is_module = name in sys.stdlib_module_names and f"{name}." in tests
             names[name] = importlib.import_module(name) if is_module else value
-    module = sys.modules["__main__"] = ModuleType("__main__")
-    vars(module).update(_in_scope | names)
-    for source in sources:
-        exec(compile(source, "tests.py", "exec", dont_inherit=True), vars(module))
-    return Exit.OK
+    return names
+
+
+def _run_defined_tests(names: dict[str, Any], entry: str | None) -> None:
+    """For tests that are only defined, in HumanEval's style or pytest's."""
+    for name, test in list(names.items()):
+        if isinstance(test, FunctionType) and test.__code__.co_filename == "tests.py":
+            if name == "check" and entry:
+                test(names[entry])
+            elif name.startswith("test"):
+                test()
+
+
+def _asserting(tests: ast.Module) -> ast.Module:
+    """A comparison that stands alone, as in `f(1) == 2`, is meant as an assertion."""
+    for place, statement in enumerate(tests.body):
+        if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Compare):
+            tests.body[place] = ast.copy_location(ast.Assert(statement.value), statement)
+    return tests
 
 
 _MODES: dict[str, Callable[[bytes, str | None], int]] = {

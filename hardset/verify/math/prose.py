@@ -1,0 +1,146 @@
+"""Reading a final answer out of plain text."""
+
+import re
+from typing import NamedTuple
+
+from hardset.verify.math.latex import has_prose
+from hardset.verify.math.quantities import NUMBER_WORDS
+
+HEDGE = r"\b(?:or|alternatively|maybe|perhaps|possibly)\b"
+DENIED = re.compile(r"(?:\bnot|n't|\bnever|\brather than|\binstead of)(?: be| equal to)?[\s*$]*\Z", re.IGNORECASE)
+
+# A closing dollar has no space before it and no digit after it. An opening one with no such partner is money.
+_FORMULA = (
+    r"\$\$[^$]+\$\$|(?<!\\)\$(?!\.?\d)[^$]+\$|(?<!\\)\$[^$\n]*[^\s$\\]\$(?!\d)|\\\([\s\S]{1,999}?\\\)"
+    r"|(?<!\\)\\\[[\s\S]{1,999}?\\\]"
+)
+_NUMBER = (
+    r"(?:\\?\$)?(?<![\w.])(?:\d{1,2}:\d\d\s?[apAP]\.?[mM]\b|\d+ \d+/\d+|\d+ and a half"
+    r"|\d{1,3}(?:(?:,|\{,\}| |\\,)\d{3})+(?!\d)(?:\.\d+)?|\d*\.\d+|\d+)"
+    r"(?:e-?\d+|[a-z]+|!(?= ?[-+*/=])|\s?%|\s(?:percent|hundred|thousand|[mb]illion)\b)?"
+)
+_LATEX = r"(?<!\S)(?=[^\s$]{0,99}(?:\\[a-z]|\^|[√π]))[^\s$]*[^\s$.,;]"
+_BRACKETED = r"(?:sqrt)?[(\[] ?-?\d[-+*/\d., ]{0,60}[)\]]"
+_TERM = rf"(?:{_LATEX}|{_BRACKETED}|{_NUMBER})"
+# A number is taken with all the arithmetic that it stands in: "3 / 4" and "(3, 4)" do not mention 4.
+_EXPRESSION = rf"(?:(?<![\w)])[-\u2212\u2013]|\bnegative )?{_TERM}(?:(?: ?[-+*/^\u00d7÷] ?|:| (?=\\|[√π])){_TERM})*"
+_FORMULAS = re.compile(_FORMULA)
+MENTION = re.compile(f"{_FORMULA}|{_EXPRESSION}")
+
+_ANNOUNCED = re.compile(
+    r"(?i:\b(?:answers?|correct (?:option|choice))\**(?: (?:is|are|would be|should be)\b|\s*[:=]))[*:\s]*"
+    r"|^A:[ \t]*(?=.*\Z)|^####(?![ \t]*(?:[A-Za-z*]{2}|\d+\. |#))[ \t]*",
+    re.MULTILINE,
+)
+_SENTENCE_END = re.compile(r"\n|(?<=[.!?])\s+(?=[A-Z])")
+_REASON = re.compile(r",? \(?(?:because|since|as|which is|i\.e\.)\s")
+_BOUNDED = re.compile(
+    r"(?:\b(?:(?:more|less|fewer|greater) than|root of|between \S+ and)|\w ?[<>≤≥≠]=?(?<!>>)(?<!<<))[\s*]*\Z",
+    re.IGNORECASE,
+)
+_CIRCUMSTANCE = re.compile(r"\b(?:after|in|for|on|of|per|from|with|over|by|at|during|among)(?: the| all)? \Z")
+_NOT_A_WORD = re.compile(r"\\[a-zA-Z]+|\band\b|\b[a-zA-Z](?:_\S+?)?\s*=|[\W_]")
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+def formula_spans(text: str) -> list[tuple[int, int]]:
+    return [found.span() for found in _FORMULAS.finditer(text)]
+
+
+def only_joins(gap: str) -> bool:
+    """Whether the text between two values makes them items of one list."""
+    return not _NOT_A_WORD.sub("", gap) and not re.search(r"\\(?:Rightarrow|implies|therefore|to)\b|^\W*=", gap)
+
+
+def bare(mention: str) -> str:
+    text = re.sub(r"\A\\[(\[]|\\[)\]]\Z", "", mention.strip("$*")).strip()
+    return text.replace("negative ", "-").replace(" and a half", " 1/2")
+
+
+def plain_answer(text: str, parts: int, question: str) -> str | None:
+    text = text.strip()
+    announcements = list(_ANNOUNCED.finditer(text))
+    if announcements and (stated := _stated(text[announcements[-1].end() :], parts, question)):
+        return stated
+    if "\n" not in text and text.isascii() and not has_prose(text) and not _FORMULAS.search(text):
+        return text.rstrip(".") or None  # the reply is nothing but an answer
+    return _concluding(text, parts, question) or (text.rstrip(".!") if len(text.split()) <= 3 else None)
+
+
+def _stated(rest: str, parts: int, question: str) -> str | None:
+    """The answer that follows "the answer is"."""
+    opening = _FORMULAS.match(rest)
+    start = opening.end() if opening else 0
+    end = _SENTENCE_END.search(rest, start)
+    sentence = rest[: end.start() if end else None].strip().rstrip(".*")
+    if reason := _REASON.search(sentence, start):
+        sentence = sentence[: reason.start()].rstrip("*")
+    if not has_prose(sentence) and not _FORMULAS.search(sentence):
+        return sentence
+    formulas = formula_spans(sentence)
+    equals = [at.end() for at in re.finditer("=", sentence) if not any(a < at.start() < b for a, b in formulas)]
+    if equals and parts == 1:
+        sentence = sentence[equals[-1] :]
+    mentions = _mentions(sentence)
+    if mentions and not has_prose(sentence[: mentions[0].start]):
+        return _with_neighbours(sentence, mentions, parts)
+    if mentions:  # a whole sentence follows, and its answer comes last as in any other
+        return _concluding(sentence, parts, question)
+    return sentence if len(sentence.split()) <= 4 else None
+
+
+def _concluding(text: str, parts: int, question: str) -> str | None:
+    """The last value in the text, unless its last sentence shows that another one is meant."""
+    mentions = [span for span in _mentions(text) if re.search(r"[\d\\π]", bare(span.text))]
+    last_sentence = _SENTENCE_END.split(text)[-1]
+    closing = [span for span in mentions if span.end > len(text) - len(last_sentence)]
+    if not closing and (
+        words := [word[0] for word in NUMBER_WORDS.finditer(last_sentence.lower()) if _is_a_count(word)]
+    ):
+        return words[-1]
+    # "8 limbs after 15 days" ends on a number that the question gave.
+    given = set(re.findall(r"\d[\d,.]*\d|\d", question))
+    while len(closing) > 1 and bare(closing[-1].text) in given and _CIRCUMSTANCE.search(_before(text, closing[-1])):
+        closing.pop()
+        mentions.pop()
+    return _with_neighbours(text, mentions[::-1], parts) if mentions else None
+
+
+def _mentions(text: str) -> list[Span]:
+    found = (Span(*match.span(), match[0]) for match in MENTION.finditer(text))
+    return [span for span in found if not DENIED.search(_before(text, span))]
+
+
+def _with_neighbours(text: str, mentions: list[Span], parts: int) -> str:
+    """The first of `mentions`, with the next ones if they are alternatives to it or items of one list."""
+    chosen, gaps = mentions[:1], []
+    if bound := _BOUNDED.search(_before(text, chosen[0])):
+        return bound[0] + bare(chosen[0].text)
+    for span in mentions[1:]:
+        gap = text[min(span.end, chosen[-1].end) : max(span.start, chosen[-1].start)]
+        hedged = len(gap) <= 24 and re.search(rf"{HEDGE}[\s,]*(?:it is |it's |even )?\Z", gap, re.IGNORECASE)
+        if not (hedged or (only_joins(gap) and (parts > 1 or re.fullmatch(r"[*$]*(?:, |,? and )[*$]*", gap)))):
+            break
+        chosen.append(span)
+        gaps.append(gap)
+    if parts == 1 and gaps == [", "]:  # as in "In 2020, 18 people came"
+        chosen = chosen[:1]
+    return ", ".join(bare(span.text) for span in sorted(chosen))
+
+
+def _before(text: str, span: Span) -> str:
+    return text[max(span.start - 30, 0) : span.start]
+
+
+def _is_a_count(word: re.Match[str]) -> bool:
+    """Not "one" as a pronoun, "the two friends", or "half" and "twice" as manners of speaking."""
+    before = word.string[: word.start()]
+    if word[0] == "one":
+        return bool(re.search(r"\b(?:is|equals|only|exactly) \Z", before))
+    is_no_result = DENIED.search(before) or re.search(r"\b(?:the|these|those|all) \Z", before)
+    return not re.match("half|twice|thrice|doubl|tripl", word[0]) and not is_no_result
