@@ -22,7 +22,7 @@ import pyarrow as pa
 from hardset.curate.layouts import Layout
 from hardset.curate.settings import Reading
 from hardset.verify.grader import BuiltInGrader
-from hardset.verify.sandbox.isolation import Isolation
+from hardset.verify.sandbox.isolation import Isolation, restrict_server
 from hardset.verify.settings import Grading
 from hardset.verify.spares import MAX_WORKERS
 
@@ -92,6 +92,7 @@ def fresh_interpreters(jobs):
     isolation = Isolation(scratch, compiler=sys.executable)
     isolation._allow([f"{sys.prefix}/pyvenv.cfg"], 1 << 2)
     os.chdir(scratch)
+    restrict_server()
     isolation.enter()
     program, start = Path(scratch, "solution.py"), time.perf_counter()
     for source, cases in jobs:

@@ -249,6 +249,7 @@ def test_a_program_cannot_redefine_what_the_asserts_mean(program, tests):
     "tests",
     [
         ["f(1) == 2"],
+        ["first = f(0)\ndef test_f():\n    assert f(1) == 2"],
         ["def test_f():\n    assert f(1) == 2"],
         {"kind": "assert", "entry_point": "f", "harness": "def check(candidate):\n    assert candidate(1) == 2"},
         [

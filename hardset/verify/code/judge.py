@@ -75,7 +75,7 @@ class Judge:
             return Grade("correct")
         number, first = failures[0]
         detail = f"test {number} of {len(cases)}" + (f": {first.detail}" if first.detail else "")
-        return Grade(first.verdict, detail, 1 - len(failures) / len(cases) if partial_credit else 0)
+        return Grade(first.verdict, detail, 1 - len(failures) / len(cases) if partial_credit else 0.0)
 
     @contextmanager
     def _built(self, program: Program, starter: str = "") -> Iterator[MemoryFile]:

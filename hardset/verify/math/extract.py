@@ -19,7 +19,8 @@ _SECOND_THOUGHT = re.compile(r"(?:\$|\\\))?,? or (?:maybe |perhaps |possibly )?"
 def final_answer(reply: str, parts: int, strict: bool, question: str) -> str | None:
     """The answer that the reply commits to. Several that it offers side by side come back as one list."""
     if (tagged := _tagged(reply)) is not None:
-        is_a_sentence = has_prose(tagged[: found.start()]) if (found := MENTION.search(tagged)) else False
+        found = MENTION.search(tagged[:_TAIL])
+        is_a_sentence = found and has_prose(tagged if "\n" in tagged else tagged[: found.start()])
         read = boxed_answer(tagged, parts) or (is_a_sentence and plain_answer(tagged[-_TAIL:], parts, question))
         return read or tagged or None
     if boxes := _final_boxes(reply, parts):

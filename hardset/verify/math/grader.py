@@ -55,7 +55,7 @@ class MathGrader:
             return Grade("no_answer")
         if given == gold or (not (is_integer and _INTEGER.fullmatch(given)) and self._same(gold, given, question)):
             return Grade("correct", given)
-        return Grade("wrong", given[:MAX_CHARACTERS], 0.5 if partial_credit and _contains(given, gold) else 0)
+        return Grade("wrong", given[:MAX_CHARACTERS], 0.5 if partial_credit and _contains(given, gold) else 0.0)
 
     def close(self) -> None:
         self._pool.close()

@@ -10,7 +10,7 @@ import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
 
-from hardset.verify.sandbox.syscalls import OWN_PID, build_filter
+from hardset.verify.sandbox.syscalls import OWN_PID, process_filter, server_filter
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # the same on every architecture
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _REMOVE_FILE, _MAKE_REGULAR, _TRUNCATE = (
@@ -36,7 +36,7 @@ class Isolation:
 
     def __init__(self, scratch: str, compiler: str | None = None) -> None:
         """With `compiler`, it is for running that: the toolchain is readable and new processes are allowed."""
-        self._filter = build_filter(may_start_processes=compiler is not None)
+        self._filter = process_filter(may_start_processes=compiler is not None)
         version = _syscall(_CREATE_RULESET, None, ctypes.c_size_t(0), 1)
         if version < 1:
             raise OSError(f"the kernel offers no Landlock ({os.strerror(ctypes.get_errno())}); it needs Linux 5.13")
@@ -48,12 +48,9 @@ class Isolation:
         self._allow([scratch], _READ_FILE | _READ_DIR | _WRITE_FILE | _TRUNCATE | _MAKE_REGULAR | _REMOVE_FILE)
 
     def enter(self) -> None:
-        """There is no way back, for this process or any that it starts."""
-        _checked(_prctl(_NO_NEW_PRIVS, *_longs(1, 0, 0, 0)))
-        _checked(_capset(struct.pack("Ii", 0x20080522, 0), bytes(24)))  # root keeps no capability
+        """In a fork of the process that called `restrict_server`. There is no way back."""
         _checked(_syscall(_RESTRICT_SELF, self.ruleset, 0))
-        program = self._filter.replace(struct.pack("I", OWN_PID), struct.pack("I", os.getpid()))
-        _checked(_prctl(_SECCOMP, ctypes.c_ulong(2), ctypes.byref(_Filter(len(program) // 8, program)), *_longs(0, 0)))
+        _load_filter(self._filter.replace(struct.pack("I", OWN_PID), struct.pack("I", os.getpid())))
 
     def _allow(self, paths: Iterable[str], rights: int) -> None:
         for path in filter(Path.exists, map(Path, paths)):
@@ -61,6 +58,17 @@ class Isolation:
             granted = rights & self._known & (-1 if path.is_dir() else _ON_A_FILE)
             _checked(_syscall(_ADD_RULE, self.ruleset, 1, struct.pack("=Qi", granted, handle), 0))
             os.close(handle)
+
+
+def restrict_server() -> None:
+    """The part of the isolation that all forks of this process share."""
+    _checked(_prctl(_NO_NEW_PRIVS, *_longs(1, 0, 0, 0)))
+    _checked(_capset(struct.pack("Ii", 0x20080522, 0), bytes(24)))  # root keeps no capability
+    _load_filter(server_filter())
+
+
+def _load_filter(program: bytes) -> None:
+    _checked(_prctl(_SECCOMP, ctypes.c_ulong(2), ctypes.byref(_Filter(len(program) // 8, program)), *_longs(0, 0)))
 
 
 def die_with_parent() -> None:

@@ -1,5 +1,6 @@
 """What runs inside the sandbox: the ways in which a Python program is started, and its tests put to it."""
 
+import _thread
 import ast
 import atexit
 import builtins
@@ -12,7 +13,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from hardset.verify.sandbox import remote
@@ -52,9 +53,7 @@ def warm_up() -> None:
 
 
 def run(mode: str, entry: str | None) -> int:
-    """The process's exit status."""
-    sys.stdin = sys.__stdin__ = open(0, encoding="utf-8", closefd=False)  # type: ignore[misc] # noqa: SIM115
-    sys.stdout = sys.__stdout__ = open(1, "w", encoding="utf-8", closefd=False)  # type: ignore[misc] # noqa: SIM115
+    """The process's exit status. The server never used its standard streams, so they serve as the program's."""
     try:
         return _MODES[mode](os.pread(PROGRAM, os.fstat(PROGRAM).st_size, 0), entry)
     except SystemExit:
@@ -93,14 +92,15 @@ def _script(program: bytes, _: str | None) -> int:
         exec(marshal.loads(program)[-1], vars(module))
     except BaseException as error:
         failures.append(_ending(error))
-    while others := [t for t in threading.enumerate() if not t.daemon and t is not threading.current_thread()]:
+    while _thread._count() and (others := [t for t in threading.enumerate()[1:] if not t.daemon]):
         others[0].join()
     atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.__stdout__):
         with suppress(ValueError, AttributeError):  # closed, or replaced by something else
             stream.flush()  # type: ignore[union-attr]
     vars(module).clear()  # files that the program opened on its output are flushed as they go
-    gc.collect()
+    if b"open" in program or b"io" in program:
+        gc.collect()
     return max(failures, default=Exit.OK)
 
 
@@ -166,20 +166,18 @@ def _harness(program: bytes, entry: str | None) -> int:
     """The tests' side of an assert harness."""
     starter, *sources = json.loads(program)
     try:
-        codes = [compile(_asserting(ast.parse(source)), "tests.py", "exec", dont_inherit=True) for source in sources]
+        tests = _runnable(ast.Module([line for source in sources for line in ast.parse(source).body], []), entry)
+        code = compile(tests, "tests.py", "exec", dont_inherit=True)
     except (SyntaxError, ValueError) as error:
         os.write(2, f"a test does not compile: {error}".encode(errors="replace"))
         return Exit.BAD_TESTS
     offered, connection = remote.connect()
     names = _namespace(starter, offered, entry, "\n".join(sources))
     try:
-        for code in codes:
-            exec(code, names)
+        exec(code, names)
     except SystemExit as stop:  # as unittest.main() ends
         if stop.code:
             return Exit.WRONG
-    if not connection.was_used:
-        _run_defined_tests(names, entry)
     if not connection.was_used:
         os.write(2, b"a test never calls the program")
         return Exit.BAD_TESTS
@@ -204,21 +202,19 @@ def _namespace(starter: str, offered: dict[str, Any], entry: str | None, tests: 
     return names
 
 
-def _run_defined_tests(names: dict[str, Any], entry: str | None) -> None:
-    """For tests that are only defined, in HumanEval's style or pytest's."""
-    for name, test in list(names.items()):
-        if isinstance(test, FunctionType) and test.__code__.co_filename == "tests.py":
-            if name == "check" and entry:
-                test(names[entry])
-            elif name.startswith("test"):
-                test()
-
-
-def _asserting(tests: ast.Module) -> ast.Module:
-    """A comparison that stands alone, as in `f(1) == 2`, is meant as an assertion."""
+def _runnable(tests: ast.Module, entry: str | None) -> ast.Module:
+    """With a lone comparison made an assertion, and a call to each test that is only defined, as pytest's are."""
+    used = {node.id for node in ast.walk(tests) if isinstance(node, ast.Name)}
+    calls = []
     for place, statement in enumerate(tests.body):
         if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Compare):
             tests.body[place] = ast.copy_location(ast.Assert(statement.value), statement)
+        elif isinstance(statement, ast.FunctionDef) and statement.name not in used:
+            if statement.name.startswith("test") and not statement.args.args:
+                calls.append(f"{statement.name}()")
+            elif statement.name == "check" and entry:
+                calls.append(f"check({entry})")
+    tests.body += ast.parse("\n".join(calls)).body
     return tests
 
 

@@ -4,6 +4,7 @@ It starts with an empty environment, and is handed open files that it never read
 memory that it inherits: no key, no other program, no expected output.
 """
 
+import ctypes
 import gc
 import json
 import math
@@ -18,13 +19,16 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from hardset.verify.sandbox import runtime
-from hardset.verify.sandbox.isolation import Isolation, die_with_parent
+from hardset.verify.sandbox.isolation import Isolation, die_with_parent, restrict_server
 from hardset.verify.sandbox.protocol import MAX_FILE_BYTES, PROGRAM
 from hardset.verify.sandbox.watch import watch
 
 # Memory is judged by what is resident. Address space needs room beyond that, for the stacks of deep-recursing threads.
 _ADDRESS_SLACK = 3 << 29
 _MAX_OPEN_FILES = 32
+_SERVER = os.getpid()
+# The C library's own. os.fork also mends locks and threads, which this process has none of, at a cost near a test's.
+_fork = ctypes.PyDLL(None).fork
 _COMPILE = '"$0" -x c++ -std=gnu++2a -O2 -pipe -pthread -w -DONLINE_JUDGE -o program - && exec cat program'
 
 
@@ -35,6 +39,8 @@ def serve(descriptor: int, scratch: str, compiler: str, isolated: bool) -> None:
         try:
             programs = Isolation(scratch) if isolated else None
             compilers = Isolation(scratch, compiler) if isolated and compiler else None
+            if isolated:
+                restrict_server()
         except OSError as error:
             channel.send(json.dumps({"error": str(error)}).encode())
             return
@@ -68,8 +74,10 @@ def _run(job: dict[str, Any], files: list[int], isolation: Isolation | None, cha
     pids, rest = [], files
     for process in job["processes"]:
         own, rest = rest[: process["files"]], rest[process["files"] :]
-        if (pid := os.fork()) == 0:
+        if (pid := _fork()) == 0:
             _become(job, process, own, isolation, report)
+        if pid < 0:
+            raise OSError("the sandbox could not start a process")
         pids.append(pid)
     for file in (*files, report):
         os.close(file)
@@ -85,12 +93,10 @@ def _become(
     """In the child: lock in, and only then touch the program."""
     try:
         try:
-            parent = os.getppid()
             os.setsid()
             die_with_parent()
-            if os.getppid() != parent:
+            if os.getppid() != _SERVER:
                 os._exit(1)
-            signal.pthread_sigmask(signal.SIG_SETMASK, [])
             if isolation:
                 isolation.enter()
             # Above the numbers that they are going to, so that none is overwritten on the way.
@@ -103,6 +109,7 @@ def _become(
             raise
         os.close(report)
         if process["mode"] in ("g++", "binary"):
+            signal.pthread_sigmask(signal.SIG_SETMASK, [])
             for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and that would be inherited
                 signal.signal(number, signal.SIG_DFL)
         if process["mode"] == "g++":

@@ -1,6 +1,8 @@
-"""The seccomp filter: a list of what a program may ask of the kernel. Everything else fails with EPERM.
+"""The seccomp filters: what a program may ask of the kernel. Everything else fails with EPERM.
 
-Sockets, new processes, signals to others, ptrace, shared memory, chmod and links are all simply not on it.
+The server loads a long list of allowed calls once, and its forks inherit it. Sockets, ptrace, shared memory, chmod and
+links are simply not on it. Each fork adds a short filter that takes away what only the server may do, because loading
+a filter costs time by its length.
 """
 
 import errno
@@ -29,12 +31,16 @@ _HARMLESS: dict[str, tuple[int, int | None]] = {
     "getuid": (102, 174), "geteuid": (107, 175), "getgid": (104, 176), "getegid": (108, 177), "getrandom": (318, 278),
     "uname": (63, 160), "sysinfo": (99, 179), "exit": (60, 93), "exit_group": (231, 94),
 }
-_GUARDED: dict[str, tuple[int, int | None]] = {
-    "open": (2, None), "openat": (257, 56), "clone": (56, 220), "clone3": (435, 435), "kill": (62, 129),
-    "tgkill": (234, 131), "prlimit64": (302, 261), "fcntl": (72, 25), "ioctl": (16, 29), "execveat": (322, 281),
+# The server and the compiler need these. They give nothing to a process with no socket, child or capability.
+_IDLE: dict[str, tuple[int, int | None]] = {
+    "execve": (59, 221), "execveat": (322, 281), "wait4": (61, 260), "waitid": (247, 95), "getppid": (110, 173),
+    "setsid": (112, 157), "sendto": (44, 206), "recvmsg": (47, 212), "close_range": (436, 436), "rmdir": (84, None),
+    "landlock_restrict_self": (446, 446),
 }
-_FOR_THE_COMPILER: dict[str, tuple[int, int | None]] = {
-    "fork": (57, None), "vfork": (58, None), "execve": (59, 221), "wait4": (61, 260), "getppid": (110, 173),
+_GUARDED: dict[str, tuple[int, int | None]] = {
+    "open": (2, None), "openat": (257, 56), "clone": (56, 220), "clone3": (435, 435), "fork": (57, None),
+    "vfork": (58, None), "kill": (62, 129), "tgkill": (234, 131), "prctl": (157, 167), "prlimit64": (302, 261),
+    "fcntl": (72, 25), "ioctl": (16, 29),
 }
 # fmt: on
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}  # column above, and AUDIT_ARCH
@@ -50,33 +56,45 @@ OWN_PID = 0x7A7B7C7D
 """Stands in the filter for the pid of the process that will load it."""
 
 
-def build_filter(may_start_processes: bool) -> bytes:
+def server_filter() -> bytes:
     """Classic BPF. Raises OSError on a machine whose system calls are not listed here."""
-    if (machine := os.uname().machine) not in _MACHINES or struct.calcsize("P") != 8:
-        raise OSError(f"there is no seccomp filter for {machine}")
-    column, architecture = _MACHINES[machine]
-    allow = _op(_RETURN, _ALLOW)
-    rules = dict.fromkeys(_HARMLESS, allow) | {
+    column, architecture = _machine()
+    rules = {
         "open": _no_blind_truncation(1),
         "openat": _no_blind_truncation(2),
-        "clone": _load_argument(0) + _op(_IF_ANY_BIT, _CLONE_THREAD, 0, 1) + allow + _fail(errno.EAGAIN),
         "clone3": _fail(errno.ENOSYS),  # its flags cannot be inspected; the C library then uses clone
-        "kill": _only(0, OWN_PID),
-        "tgkill": _only(0, OWN_PID),
         "prlimit64": _only(0, 0),
         "fcntl": _only(1, *_FCNTLS),
         "ioctl": _only(1, *_IOCTLS),
-        "execveat": allow,  # how a compiled program starts; whatever it runs is under this filter too
     }
-    if may_start_processes:
-        rules |= dict.fromkeys([*_FOR_THE_COMPILER, "clone"], allow)
-    program = _op(_LOAD, _ARCHITECTURE) + _op(_IF_EQUAL, architecture, 1, 0) + _op(_RETURN, _KILL) + _op(_LOAD, _NUMBER)
-    numbers = _HARMLESS | _GUARDED | _FOR_THE_COMPILER
-    plain = [number for name, rule in rules.items() if rule == allow and (number := numbers[name][column]) is not None]
+    plain = [numbers[column] for name, numbers in (_HARMLESS | _IDLE | _GUARDED).items() if name not in rules]
+    native = _op(_LOAD, _ARCHITECTURE) + _op(_IF_EQUAL, architecture, 1, 0) + _op(_RETURN, _KILL)
+    return native + _dispatch(rules, column) + _one_of([number for number in plain if number is not None])
+
+
+def process_filter(may_start_processes: bool) -> bytes:
+    """To be loaded on top of the server's, once `OWN_PID` is replaced."""
+    allow = _op(_RETURN, _ALLOW)
+    rules = {"kill": _only(0, OWN_PID), "tgkill": _only(0, OWN_PID), "prctl": _fail(errno.EPERM)}
+    if not may_start_processes:
+        threads_only = _load_argument(0) + _op(_IF_ANY_BIT, _CLONE_THREAD, 0, 1) + allow + _fail(errno.EAGAIN)
+        rules |= {"clone": threads_only, "fork": _fail(errno.EAGAIN), "vfork": _fail(errno.EAGAIN)}
+    return _dispatch(rules, _machine()[0]) + allow
+
+
+def _machine() -> tuple[int, int]:
+    if (machine := os.uname().machine) not in _MACHINES or struct.calcsize("P") != 8:
+        raise OSError(f"there is no seccomp filter for {machine}")
+    return _MACHINES[machine]
+
+
+def _dispatch(rules: dict[str, bytes], column: int) -> bytes:
+    """Each rule ends in a verdict. Any other call goes on past them, with its number loaded."""
+    program = _op(_LOAD, _NUMBER)
     for name, rule in rules.items():
-        if rule != allow and (number := numbers[name][column]) is not None:
+        if (number := _GUARDED[name][column]) is not None:
             program += _op(_IF_EQUAL, number, 0, len(rule) // 8) + rule
-    return program + _one_of(plain)
+    return program
 
 
 def _op(code: int, value: int, if_true: int = 0, if_false: int = 0) -> bytes:
