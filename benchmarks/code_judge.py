@@ -1,6 +1,6 @@
 """The code judge on public reference solutions and samples, and its speed beside a fresh interpreter for each test.
 
-    python benchmarks/code_judge.py DATA references|samples|speed
+    python benchmarks/code_judge.py DATA references|samples|speed [EVERY_NTH_SOLUTION]
 
 DATA holds code/{HumanEval.jsonl.gz,mbpp.jsonl,humaneval_samples.jsonl,apps_competition.arrow,apps_introductory.arrow}.
 """
@@ -86,36 +86,36 @@ def samples(code):
     print(dict(Counter(grade.verdict for grade in grades).most_common()))
 
 
-def fresh_interpreters(jobs):
-    """Seconds to start Python for each test. This process is locked in once, so the tests pay nothing for isolation."""
-    scratch = tempfile.mkdtemp()
+def lock_in(scratch):
+    """The baseline's process is locked in once, so its tests pay nothing for isolation."""
     isolation = Isolation(scratch, compiler=sys.executable)
     isolation._allow([f"{sys.prefix}/pyvenv.cfg"], 1 << 2)
     os.chdir(scratch)
     restrict_server()
     isolation.enter()
-    program, start = Path(scratch, "solution.py"), time.perf_counter()
-    for source, cases in jobs:
-        program.write_text(source)
-        for case in cases:
-            subprocess.run([sys.executable, program], input=case["input"].encode(), capture_output=True)
-    return time.perf_counter() - start, scratch
+
+
+def fresh_interpreters(source, cases):
+    start = time.perf_counter()
+    Path("solution.py").write_text(source)
+    for case in cases:
+        subprocess.run([sys.executable, "solution.py"], input=case["input"].encode(), capture_output=True)
+    return time.perf_counter() - start
 
 
 def speed(code, every=1):
-    """Both on one core, one test at a time, over the solutions that pass."""
-    pairs = solutions(code / "apps_competition.arrow")[:: int(every)]
-    pairs = [pair for pair, grade in zip(pairs, judged(pairs), strict=True) if grade]
-    tests = sum(len(problem.tests["cases"]) for problem, _ in pairs)
+    """Both on one core, over the solutions that pass. They take turns, so that a change of load falls on both."""
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    grader, start = BuiltInGrader(Grading()), time.perf_counter()
-    assert all(grader.grade(program, problem) for problem, program in pairs)
-    ours = time.perf_counter() - start
-    grader.close()
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        theirs, scratch = pool.submit(fresh_interpreters, [(s, p.tests["cases"]) for p, s in pairs]).result()
-    subprocess.run(["rm", "-r", scratch], check=True)
-    print(f"{len(pairs)} solutions, {tests:,} tests")
+    ours = theirs = programs = tests = 0
+    spawn = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1, spawn, lock_in, [scratch]) as pool:
+        for problem, program in solutions(code / "apps_competition.arrow")[:: int(every)]:
+            start = time.perf_counter()
+            if GRADER.grade(program, problem):
+                ours += time.perf_counter() - start
+                theirs += pool.submit(fresh_interpreters, program, problem.tests["cases"]).result()
+                programs, tests = programs + 1, tests + len(problem.tests["cases"])
+    print(f"{programs} solutions, {tests:,} tests")
     print(f"hardset: {tests / ours:.0f} tests/s; a fresh interpreter: {tests / theirs:.0f}; ratio {theirs / ours:.1f}")
 
 

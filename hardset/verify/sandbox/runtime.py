@@ -20,7 +20,7 @@ from hardset.verify.sandbox import remote
 from hardset.verify.sandbox.protocol import PROGRAM, SEND, Exit
 
 # Loaded once in the server, because a program's imports would otherwise cost more than its test.
-_OFTEN_IMPORTED = ("array", "copy", "decimal", "fractions", "io", "operator", "queue", "random", "time")
+_OFTEN_IMPORTED = ("array", "copy", "decimal", "fractions", "io", "operator", "random", "time")
 # What sites that pose problems as functions put in scope, and their solutions therefore do not import.
 _PRELUDE = """
 from typing import *

@@ -10,7 +10,6 @@ import json
 import math
 import os
 import resource
-import shutil
 import signal
 import socket
 import sys
@@ -60,13 +59,18 @@ def serve(descriptor: int, scratch: str, compiler: str, isolated: bool) -> None:
     except ConnectionError:
         return
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        _empty(scratch)
+        Path(scratch).rmdir()
 
 
 def _empty(folder: str) -> None:
+    """Without shutil, whose compression libraries would be mapped into every fork."""
     for entry in os.scandir(folder):
-        remove = shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink
-        remove(entry.path)
+        if entry.is_dir(follow_symlinks=False):
+            _empty(entry.path)
+            Path(entry).rmdir()
+        else:
+            Path(entry).unlink()
 
 
 def _run(job: dict[str, Any], files: list[int], isolation: Isolation | None, channel: socket.socket) -> dict[str, Any]:
