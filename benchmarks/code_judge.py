@@ -5,7 +5,6 @@
 DATA holds code/{HumanEval.jsonl.gz,mbpp.jsonl,humaneval_samples.jsonl,apps_competition.arrow,apps_introductory.arrow}.
 """
 
-import gzip
 import json
 import multiprocessing
 import os
@@ -17,10 +16,8 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
-import pyarrow as pa
-
-from hardset.curate.layouts import Layout
 from hardset.curate.settings import Reading
+from hardset.curate.source import Source
 from hardset.verify.grader import BuiltInGrader
 from hardset.verify.sandbox.isolation import Isolation, restrict_server
 from hardset.verify.settings import Grading
@@ -30,22 +27,12 @@ GRADER = BuiltInGrader(Grading())
 
 
 def read(path):
-    """The file's problems, through the layouts that the stages use."""
-    if path.suffix == ".arrow":
-        records = pa.ipc.open_stream(path).read_all().to_pylist()
-    else:
-        with (gzip.open if path.suffix == ".gz" else open)(path) as file:
-            records = [json.loads(line) for line in file]
-    layout = Layout.recognise(path.name, records[0], Reading(), need_question=True)
-    return [layout.problem(record, path.name, record) for record in records]
+    return list(Source(str(path), Reading()).problems())
 
 
 def solutions(path):
     """(problem, program) for every reference solution."""
-    problems = read(path)
-    if path.suffix != ".arrow":
-        return [(problem, problem.solution) for problem in problems]
-    return [(problem, program) for problem in problems for program in json.loads(problem.extra["solutions"])]
+    return [(problem, program) for problem in read(path) for program in (problem.solution, *problem.other_solutions)]
 
 
 def judged(pairs, grader=GRADER):

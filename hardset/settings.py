@@ -30,6 +30,16 @@ def _fit_to_record(value: Any) -> Any:
     return value
 
 
+def _is_module_and_function(value: str) -> str:
+    module, _, function = value.partition(":")
+    if not all(name.isidentifier() for name in (*module.split("."), function)):
+        raise ValueError(f"should be module:function, such as my_module:check, found {value!r}")
+    return value
+
+
+Function = Annotated[str, AfterValidator(_is_module_and_function)]
+"""A user's function, named as module:function."""
+
 Commas = BeforeValidator(_as_list)
 """Lets a list be written as `a,b,c`, or as its only item."""
 
@@ -66,6 +76,8 @@ class Settings(BaseModel):
             key = (where + ".".join(part for part in fault["loc"] if isinstance(part, str))).rstrip(".")
             if fault["type"] == "value_error":  # our own message; the value is left out, as it may be a key
                 message = str(fault["ctx"]["error"])
+            elif fault["type"] == "missing":
+                message = "is needed"
             else:
                 message = f"{fault['msg'].removeprefix('Input ')}, found {fault['input']!r}"
             raise HardsetError(f"{key}: {message}" if key else message) from None

@@ -29,7 +29,7 @@ def prefix(source: Source, out: Output, session: Session, settings: PrefixSettin
 
     async def work(row: Row) -> tuple[Row, Row | None]:
         problem, fault = row = await measurer.ensure_if_unsolved(row)
-        if fault or problem.successes or problem.prefix or problem.id in guided_ids:
+        if fault or problem.successes or problem.prefix or problem.is_held_out or problem.id in guided_ids:
             return row, None
         if not await solver.ask(_can_guide, problem):
             outcomes["no_solution"] += 1

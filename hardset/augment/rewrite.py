@@ -38,7 +38,7 @@ def augment(source: Source, out: Output, session: Session, settings: AugmentSett
         if fault := fault or await asyncio.to_thread(unusable, parent, grader):
             return (parent, fault), []
         wanted = [aspect for aspect in dict.fromkeys(settings.aspects) if (parent.id, aspect) not in rewritten]
-        aspects = [] if parent.parent_id or parent.tests else wanted
+        aspects = [] if parent.parent_id or parent.tests or parent.is_held_out else wanted
         return row, await asyncio.gather(*(_rewrite(parent, aspect, reformulator, settings) for aspect in aspects))
 
     async def check(family: Family) -> Family:

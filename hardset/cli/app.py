@@ -14,6 +14,7 @@ import typer
 
 import hardset
 from hardset.cli import display, options, summary
+from hardset.curate.settings import PublishSettings
 from hardset.errors import HardsetError, brief
 from hardset.pipeline import api
 from hardset.pipeline.recipe import TABLES, nest
@@ -87,10 +88,21 @@ def _stage_command(name: str) -> Callable[..., None]:
         ] = None,
         **flags: Any,
     ) -> None:
-        given = {key.replace("__", "."): value for key, value in flags.items() if value is not None}
-        given |= options.assignments(pairs or [], lambda path: _table_at(model, path))
+        given = options.given(flags) | options.assignments(pairs or [], lambda path: _table_at(model, path))
         summary.show({out: api.stage(name, input, out, nest(given))})
 
+    return _with_flags(command, model)
+
+
+def _publish(
+    input: Annotated[str, typer.Argument(metavar="INPUT", help="An export, a run, or anything that export reads.")],
+    **flags: Any,
+) -> None:
+    settings = PublishSettings.parse(options.given(flags))
+    print(display.plain(api.publish(input, **settings.model_dump())).plain)
+
+
+def _with_flags(command: Callable[..., None], model: type[Settings]) -> Callable[..., None]:
     fixed = [item for item in signature(command).parameters.values() if item.kind is not Parameter.VAR_KEYWORD]
     parameters = [*fixed, *(options.parameter(key, field) for key, field in options.flags(model))]
     command.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
@@ -100,6 +112,7 @@ def _stage_command(name: str) -> Callable[..., None]:
 
 for _name, _stage in STAGES.items():
     app.command(_name, help=_stage.summary)(_stage_command(_name))
+app.command("publish", help="Put an export on the Hub, in one commit.")(_with_flags(_publish, PublishSettings))
 
 
 class _Stop(BaseException):

@@ -1,7 +1,7 @@
 """Command-line options made from the settings models, so that flags, recipe keys and keywords cannot drift apart."""
 
 import tomllib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from inspect import Parameter
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -39,8 +39,14 @@ def parameter(key: str, field: FieldInfo) -> Parameter:
         metavar=None if is_switch else _metavar(field.annotation),
         show_default=False,
     )
-    kind = bool | None if is_switch else str | None
+    kind = bool | None if is_switch else list[str] | None if get_origin(field.annotation) is tuple else str | None
     return Parameter(key.replace(".", "__"), Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option])
+
+
+def given(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags that were used, by dotted key. A list may be given by repeating its flag."""
+    values = {key.replace("__", "."): value for key, value in flags.items() if value not in (None, [])}
+    return {k: ",".join(v) if isinstance(v, list) and k != "against" else v for k, v in values.items()}
 
 
 def assignments(pairs: Sequence[str], table: Callable[[str], type[Settings] | None]) -> dict[str, Any]:
@@ -58,7 +64,12 @@ def assignments(pairs: Sequence[str], table: Callable[[str], type[Settings] | No
 
 def default_text(field: FieldInfo) -> str | None:
     """The default as a user would type it, unless the description says it better."""
-    if field.is_required() or field.default_factory or field.default is None or "Default:" in (field.description or ""):
+    if (
+        field.is_required()
+        or field.default_factory
+        or field.default in (None, ())
+        or "Default:" in (field.description or "")
+    ):
         return None
     if isinstance(field.default, str) and "\n" in field.default:
         return None

@@ -42,8 +42,10 @@ def show(results: Mapping[Path, "Manifest"]) -> None:
 
 
 def next_command(folder: Path, manifest: "Manifest") -> str | None:
-    if not (stage := _NEXT.get(manifest.stage)):
+    if not (stage := _NEXT.get(manifest.stage)) or not manifest.counts.kept:
         return None
+    if manifest.settings.get("format", "trl") != "trl":  # it is for another trainer
+        return shlex.join(["hardset", "publish", str(folder), "--repo", "OWNER/NAME", "--dry-run"])
     # The last stage to have used the policy shows how to reach it.
     used = [step.settings for step in manifest.lineage() if step.stage != "augment" and step.settings.get("model")]
     policy: dict[str, Any] = used[-1] if used else {"model": "MODEL"}
@@ -90,11 +92,19 @@ def _details(manifest: "Manifest") -> Iterator[str]:
     tallies = {"dropped": manifest.counts.reasons} | {
         name: stats.get(name) for name in ("rewrites", "prefixes", "verdicts", "rows")
     }
+    tallies["found in"] = {name: found["hits"] for name, found in stats.get("benchmarks", {}).items()}
+    if any("/validation-" in shard.path for shard in manifest.shards) and stage in ("curate", "export"):
+        tallies["splits"] = {
+            split: sum(shard.rows for shard in manifest.shards if shard.path.startswith(f"data/{split}-"))
+            for split in ("train", "validation")
+        }
     if stage == "measure":
         tallies["bands"] = stats.get("bands")
     for name, tally in tallies.items():
         if tally and any(tally.values()):
             yield f"{stage}, {name}: " + ", ".join(f"{key} {count:,}" for key, count in tally.items() if count)
+    if not manifest.counts.kept:
+        yield f"{stage} kept no rows. --allow REASON switches a filter off."
     if "phases" in stats:
         yield f"{stage}, problems in each phase: " + ", ".join(f"{count:,}" for count in stats["phases"].values())
     for phase in stats.get("training", []):
@@ -115,6 +125,8 @@ def _whereabouts(results: Mapping[Path, "Manifest"]) -> Iterator[str]:
     if rows := [folder for folder, manifest in results.items() if manifest.stage != "train"]:
         yield f"Rows:     {rows[-1] / 'data'}"
     for folder, manifest in results.items():
+        if manifest.stage == "curate" and manifest.counts.rejected:
+            yield f"Dropped:  {folder / 'rejected'}"
         if manifest.stage == "export":
             yield f"Card:     {folder / 'README.md'}"
         if manifest.stage == "train":

@@ -1,27 +1,112 @@
-"""The curate stage: drop what cannot be graded, and exact duplicates."""
+"""The curate stage. Rows are screened one by one and shelved on disk, then compared, chosen among and written."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from hardset.curate.filters.screen import Screen
+from hardset.curate.overlap.duplicates import Duplicates
+from hardset.curate.selection import held_out, sampled
 from hardset.curate.settings import CurateSettings
-from hardset.curate.source import Source
+from hardset.curate.source import Row, Source
 from hardset.data.folder import Output
+from hardset.data.problem import Problem
+from hardset.data.spool import Shelf
 from hardset.errors import RowError
 from hardset.progress import counted
 from hardset.rollout.session import Session
+from hardset.verify.spares import MAX_WORKERS, in_parallel
+
+if TYPE_CHECKING:
+    from hardset.curate.overlap.benchmarks import Benchmarks
+
+Located = tuple[str, Row]
+_BATCH_CHARACTERS = 4_000_000
+_MOST_LISTED = 100
 
 
 def curate(source: Source, out: Output, session: Session, settings: CurateSettings) -> None:
-    answers: dict[int, int] = {}  # hashes of id and answer, so that no text is held
-    conflicts = 0
-    for problem, fault in counted("curate", source, source.count):
-        # The gold is checked first, so that a sound copy of a problem outlives a broken one.
-        fault = fault or session.grader.check_gold(problem)
-        number = int(problem.id, 16)
-        if not fault and number in answers:
-            differs = answers[number] != hash(problem.answer)
-            conflicts += differs
-            detail = "an earlier row has the same question" + (", with another answer" if differs else "")
-            fault = RowError("duplicate", detail)
-        if not fault:
-            answers[number] = hash(problem.answer)
-        out.put(problem, fault)
-    if conflicts:
-        out.notes.append(f"Duplicates whose answer differs from the row that was kept: {conflicts:,}. See rejected/.")
+    benchmarks = None
+    if settings.against:
+        from hardset.curate.overlap.benchmarks import Benchmarks  # scikit-learn is slow to import
+
+        benchmarks = Benchmarks(settings.against, settings.contamination_threshold)
+    shelf: Shelf[Located] = Shelf(out.scratch)
+    duplicates = Duplicates(lambda place: (shelf[place][0], shelf[place][1][0]), session.grader, settings)
+    families: list[str | None] = []  # of the rows that pass
+    with closing(shelf), closing(Screen(settings, session.grader)) as screen:
+        rows = (row for batch in _batches(source.located()) for row in _screened(batch, screen, benchmarks))
+        for place, (where, (problem, fault)) in enumerate(counted("curate", rows, source.count)):
+            shelf.append((where, (problem, fault)))
+            families.append(None if fault else problem.family_id)
+            if not fault:  # so a sound copy of a problem outlives a broken one
+                duplicates.add(place, problem)
+        duplicates.settle()
+        sizes = Counter(family for place, family in enumerate(families) if family and not duplicates.drops(place))
+        choice = _Choice(sizes, settings)
+        for place in counted("curate (writing)", range(len(shelf)), source.count):
+            problem, fault = shelf[place][1]
+            fault = fault or duplicates.fault(place)
+            out.put(*((problem, fault) if fault else choice.apply(problem)))
+    _report(out, duplicates, benchmarks)
+
+
+def _batches(rows: Iterable[Located]) -> Iterator[list[Located]]:
+    batch, size = [], 0
+    for row in rows:
+        batch.append(row)
+        problem = row[1][0]
+        size += 4000 + len(problem.question) + len(problem.solution or "")
+        size += sum(len(image["bytes"]) for image in problem.images)
+        size += _BATCH_CHARACTERS // (8 * MAX_WORKERS) if problem.tests else 0  # tests can be very large
+        if size >= _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def _screened(batch: Sequence[Located], screen: Screen, benchmarks: "Benchmarks | None") -> Iterator[Located]:
+    """Contamination comes first, so that the count of it is whole."""
+    rows = [row for _, row in batch]
+    if benchmarks:
+        hits = benchmarks.check([problem for problem, fault in rows if not fault])
+        rows = [(problem, fault or next(hits)) for problem, fault in rows]
+    sound = [problem for problem, fault in rows if not fault]
+    results = iter(in_parallel(screen, sound) if any(problem.tests for problem in sound) else map(screen, sound))
+    for (where, _), row in zip(batch, rows, strict=True):
+        yield where, row if row[1] else next(results)
+
+
+class _Choice:
+    """The sample and the split."""
+
+    def __init__(self, sizes: Counter[str], settings: CurateSettings) -> None:
+        self._sample = sampled(sizes, settings.sample, settings.seed) if settings.sample else None
+        chosen = sizes if self._sample is None else self._sample
+        self._validation = held_out(chosen, settings.validation, settings.seed) if settings.validation else None
+
+    def apply(self, problem: Problem) -> Row:
+        if self._sample is not None and problem.family_id not in self._sample:
+            return problem, RowError("not_sampled", "it passed, and the sample left it out")
+        if self._validation is None:
+            return problem, None
+        return replace(problem, split="validation" if problem.family_id in self._validation else "train"), None
+
+
+def _report(out: Output, duplicates: Duplicates, benchmarks: "Benchmarks | None") -> None:
+    if pairs := duplicates.look_alikes:
+        out.stats["look_alikes"] = [list(pair) for pair in pairs[:_MOST_LISTED]]
+        out.notes.append(
+            f"Pairs that are nearly the same but have other answers, and were kept: {len(pairs):,}. "
+            "The manifest lists their ids as look_alikes."
+        )
+    if benchmarks:
+        out.stats["benchmarks"] = {
+            name: {"problems": size, "hits": benchmarks.hits[name]} for name, size in benchmarks.sizes.items()
+        }
+        if benchmarks.unreadable:
+            out.notes.append(
+                f"Benchmark rows that could not be read, and were not compared: {benchmarks.unreadable:,}."
+            )

@@ -1,7 +1,10 @@
-"""The export stage: each row with the prompt that it was measured with."""
+"""The export stage: each row with the prompt that it was measured with, as a whole set and for each phase."""
 
 from collections import Counter
+from collections.abc import Iterator
 
+from hardset.curate import prompt_length
+from hardset.curate.formats import OURS_ONLY, trainers_columns
 from hardset.curate.settings import ExportSettings
 from hardset.curate.source import Source
 from hardset.data.folder import Output
@@ -9,13 +12,51 @@ from hardset.progress import counted
 from hardset.rollout.prompts import messages_for
 from hardset.rollout.session import Session
 
+_PROMPT_LIMITS = {"trl": None, "verl": 512, "open-r1": 512}
+
 
 def export(source: Source, out: Output, session: Session, settings: ExportSettings) -> None:
-    kinds: Counter[str] = Counter()
-    for problem, fault in counted("export", source, source.count):
+    limit = settings.max_prompt_tokens or _PROMPT_LIMITS[settings.format]
+    count_tokens = prompt_length.counter(settings.tokenizer)
+    seen: Counter[str] = Counter()
+    aspects: Counter[str] = Counter()
+    longest = 0
+    for index, (problem, fault) in enumerate(counted("export", source, source.count)):
         if fault := fault or session.grader.check_gold(problem):
             out.reject(problem, fault)
             continue
-        out.keep(problem, prompt=messages_for(problem, settings))
-        kinds["guided" if problem.prefix else "rewrite" if problem.aspect else "original"] += 1
-    out.stats["rows"] = {kind: kinds[kind] for kind in ("original", "rewrite", "guided")}
+        prompt = messages_for(problem, settings)
+        columns = trainers_columns(problem, prompt, index, settings)
+        out.keep(problem, **columns)
+        for phase in range(1, 1 + (0 if problem.is_held_out else problem.phase or 0)):
+            out.repeat(phase, problem, **columns)
+        longest = max(longest, tokens := count_tokens(prompt))
+        seen["guided" if problem.prefix else "rewrite" if problem.aspect else "original"] += 1
+        seen["too_long"] += bool(limit and tokens > limit)
+        seen["ours_only"] += columns.get("data_source") == OURS_ONLY or bool(
+            problem.tests and columns.get("verification_info", True) is None
+        )
+        aspects.update([problem.aspect] if problem.aspect and not problem.prefix else [])
+    out.stats["rows"] = {kind: seen[kind] for kind in ("original", "rewrite", "guided")}
+    out.stats["aspects"] = dict(aspects)
+    out.stats["prompts"] = {"longest": longest, "limit": limit, "over_limit": seen["too_long"]}
+    if (policy := source.manifest and source.manifest.policy) and (options := policy.settings["chat_template_kwargs"]):
+        out.notes.append(f"The rows were measured with the chat template's options {options}; train with the same.")
+    out.notes.extend(_warnings(seen, longest, limit, settings))
+
+
+def _warnings(seen: Counter[str], longest: int, limit: int | None, settings: ExportSettings) -> Iterator[str]:
+    if seen["too_long"]:
+        how = "" if settings.tokenizer else "by an estimate (--tokenizer counts them), "
+        setting = "data.max_prompt_length" if settings.format == "verl" else "the trainer's limit"
+        yield (
+            f"Warning: {how}{seen['too_long']:,} prompts are over the limit of {limit:,} tokens, and the longest has "
+            f"{longest:,}. Raise {setting}, or curate with a lower --max-characters."
+        )
+    if seen["ours_only"]:
+        yield (
+            f"Warning: {settings.format}'s own rewards cannot judge {seen['ours_only']:,} rows, for their kind of "
+            "tests or because the prompt asks for no box. Use hardset's reward."
+        )
+    if settings.system and settings.format == "open-r1":
+        yield "open-r1 builds its own chat: set its system_prompt to the system message of the prompt column."

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from itertools import islice
 
-from hardset.curate.columns import as_text
+from hardset.curate.read.columns import as_text
 from hardset.curate.settings import GradeSettings
 from hardset.curate.source import Row, Source
 from hardset.data.folder import Output

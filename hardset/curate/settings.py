@@ -1,19 +1,54 @@
-from typing import Literal
+import re
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, field_validator
 
 from hardset.rollout.settings import Prompting
-from hardset.settings import Settings
+from hardset.settings import Commas, Function, Settings
 from hardset.verify.settings import Grading, Rewarding
+
+Switch = Literal[
+    "multiple_choice",
+    "yes_no",
+    "proof",
+    "several_parts",
+    "missing_figure",
+    "ungradable",
+    "solution_disagrees",
+    "too_long",
+    "no_tests",
+    "reference_fails",
+    "constant_output",
+    "several_outputs",
+    "duplicate",
+    "conflicting_answers",
+]
+
+BENCHMARKS = {
+    "aime24": ("HuggingFaceH4/aime_2024", None, "train"),
+    "aime25": ("yentinglin/aime_2025", None, "train"),
+    "amc23": ("knoveleng/AMC-23", None, "train"),
+    "math500": ("HuggingFaceH4/MATH-500", None, "test"),
+    "minerva": ("knoveleng/Minerva-Math", None, "train"),
+    "olympiadbench": ("knoveleng/OlympiadBench", None, "train"),
+    "gsm8k": ("openai/gsm8k", "main", "test"),
+}
+"""Their datasets on the Hub, with config and split."""
 
 
 class Reading(Settings):
     question_column: str | None = None
-    """The input's column of questions, if it is not recognised."""
+    """The input's column of questions, if it is not recognised. a.b is the field b of the column a."""
     answer_column: str | None = None
     """The input's column of gold answers, if it is not recognised."""
     solution_column: str | None = None
-    """The input's column of worked solutions, if it is not recognised."""
+    """The input's column of worked solutions or reference programs, if it is not recognised."""
+    tests_column: str | None = None
+    """The input's column of a code problem's tests, if it is not recognised."""
+    image_column: str | None = None
+    """The input's column of images or their paths, if it is not recognised."""
+    decimal_mark: Literal[".", ","] | None = None
+    """The decimal mark of the input's answers. A file with semicolons needs it for an answer such as 3,5."""
     limit: int | None = Field(None, ge=1)
     """Read only the first rows of the input."""
     split: str = "train"
@@ -31,8 +66,35 @@ class StageSettings(Reading, Grading):
     """The largest size of a Parquet shard, in megabytes."""
 
 
+def _as_names(value: Any) -> Any:
+    """A file's name may hold a comma, so only the names of benchmarks are split at one."""
+    items = map(str, value if isinstance(value, list | tuple) else [value])
+    lists = ((item, [name.strip().lower() for name in item.split(",")]) for item in items)
+    return [name for item, names in lists for name in (names if set(names) <= BENCHMARKS.keys() else [item])]
+
+
 class CurateSettings(StageSettings):
-    pass
+    against: Annotated[tuple[str, ...], BeforeValidator(_as_names)] = ()
+    """Drop problems that are in this benchmark: a file, a folder, a Hub dataset, or aime24, aime25, amc23, math500,
+    minerva, olympiadbench or gsm8k. Repeat it for several."""
+    contamination_threshold: float = Field(0.5, gt=0, le=1)
+    """The score from which a problem counts as a benchmark's. Lower drops more."""
+    allow: Annotated[tuple[Switch, ...], Commas] = ()
+    """Switch off the filters with these reasons: multiple_choice, yes_no, proof, several_parts, missing_figure,
+    ungradable, solution_disagrees, too_long, no_tests, reference_fails, constant_output, several_outputs, duplicate,
+    conflicting_answers."""
+    max_characters: int = Field(16_000, ge=1)
+    """The longest question that is kept."""
+    similarity: float = Field(0.7, ge=0.5, le=1)
+    """The share of word pairs that near duplicates have in common. 1 drops only those that differ in typography."""
+    filter: Function | None = None
+    """Your own filter as module:function, called with a row. It returns True to keep it, else False or why not."""
+    sample: int | None = Field(None, ge=1)
+    """Keep this many of the problems that pass, chosen at random."""
+    validation: float = Field(0, ge=0)
+    """Hold out this share of the families, or this many if it is 1 or more, as the validation split."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Another seed gives another sample and split."""
 
 
 class GradeSettings(StageSettings, Rewarding):
@@ -40,10 +102,33 @@ class GradeSettings(StageSettings, Rewarding):
     """The input's column of responses. With solution, it checks the reference solutions."""
 
 
-class ExportSettings(StageSettings, Prompting):
-    format: Literal["trl"] = "trl"
-    """The trainer to write rows for."""
+class Describing(Settings):
     title: str | None = None
     """The data card's title."""
     license: str | None = None
     """The data card's licence, as the Hub names it, such as mit."""
+
+
+class ExportSettings(StageSettings, Prompting, Describing):
+    format: Literal["trl", "verl", "open-r1"] = "trl"
+    """The trainer to write rows for."""
+    max_prompt_tokens: int | None = Field(None, ge=1)
+    """Warn of longer prompts. Default: 512 for verl and open-r1, and no limit for TRL, as they have."""
+    tokenizer: str | None = None
+    """The model, on the Hub or in a folder, whose tokenizer counts a prompt's tokens. Default: they are estimated."""
+
+
+class PublishSettings(Describing):
+    repo: str
+    """The dataset on the Hub, as owner/name. It is made if it does not exist."""
+    public: bool = False
+    """Let anyone read it."""
+    dry_run: bool = False
+    """Say what would be uploaded and removed, and change nothing."""
+
+    @field_validator("repo")
+    @classmethod
+    def _is_owner_and_name(cls, value: str) -> str:
+        if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", value, re.ASCII):
+            raise ValueError("should be owner/name, such as my-team/hard-math")
+        return value

@@ -1,24 +1,26 @@
 """Any input, as a stream of problems."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from hardset.curate import columns
-from hardset.curate.layouts import Layout
-from hardset.curate.locate import JSONL, find_files, is_hub_name
+from hardset.curate.read import columns
+from hardset.curate.read.arrow_files import open_hub
+from hardset.curate.read.layouts import Layout
+from hardset.curate.read.locate import find_files, is_hub_name, open_files
+from hardset.curate.read.tables import Table, Unreadable
 from hardset.curate.settings import Reading
-from hardset.curate.tables import Table, Unreadable, open_hub, open_jsonl, open_parquet
 from hardset.data.digest import digest
 from hardset.data.manifest import Input, Manifest
 from hardset.data.problem import COLUMNS, Problem
-from hardset.data.schema import ADDED, displaced
+from hardset.data.schema import GRADING, WORKED, displaced
 from hardset.errors import HardsetError, RowError, brief
 
 log = logging.getLogger("hardset")
+_RESERVED = {*COLUMNS, WORKED}
 
 Row = tuple[Problem, RowError | None]
 """A problem, and the reason to reject it if there is one."""
@@ -27,89 +29,80 @@ Row = tuple[Problem, RowError | None]
 class Source:
     """Can be iterated any number of times. A row that cannot be read comes with its reason, in its place."""
 
-    def __init__(self, name: str, settings: Reading, need_question: bool = True) -> None:
+    def __init__(
+        self, name: str, settings: Reading, needs: Collection[str] = ("question", "answer"), is_benchmark: bool = False
+    ) -> None:
         self.files: list[Path] = []
         self.manifest: Manifest | None = None
         if is_hub_name(name):
             tables = [open_hub(name, settings)]
         else:
-            self.files, self.manifest = find_files(name, settings.split)
-            tables = list(_open_files(self.files, settings.limit))
+            self.files, self.manifest = find_files(name, None if is_benchmark else settings.split)
+            tables = list(open_files(self.files, settings))
         self.count = sum(table.rows for table in tables)
         if not self.count:
             raise HardsetError(f"{name} has no rows")
         hashes = {shard.sha256 for shard in self.manifest.shards} if self.manifest else set()
         self.is_as_written = all(table.fingerprint in hashes for table in tables)
         """Whether it is a stage's output that nobody has edited since."""
-        self._need_question = need_question
-        self._parts = [
-            (table, Layout.recognise(table.name, table.types, settings, need_question))
-            for table in tables
-            if table.rows
-        ]
-        self._names: dict[str, str] = {}
-        for column in ADDED.get(self.manifest.stage, ()) if self.manifest else ():
-            for table, _ in self._parts:
+        self._needs_question = "question" in needs
+        for column in GRADING if self.manifest and self.manifest.stage == "grade" else ():
+            for table in tables:  # they are made afresh each time, so no later stage carries them
                 table.types.pop(column.name, None)
+        self._layouts = [Layout.recognise(table, settings, needs) for table in tables if table.rows]
+        self._names: dict[str, str] = {}
         self._types = self._pass_through()
         self._mixed = {name for name, kind in self._types.items() if kind == columns.MIXED}
         self.extra = pa.schema([(name, columns.settled(kind)) for name, kind in self._types.items()])
-        layout = self._parts[0][1]
         self.input = Input(
             name=name,
-            sources=[table.name for table, _ in self._parts],
+            sources=[layout.table.name for layout in self._layouts],
             fingerprint=digest([[table.fingerprint, table.rows] for table in tables])[:32],
-            columns={} if layout.native else layout.columns,
+            columns={} if self._layouts[0].native else self._layouts[0].columns,
         )
-        firsts = {str(layout.columns): (table, layout) for table, layout in reversed(self._parts) if not layout.native}
-        for table, layout in reversed(firsts.values()):
+        firsts = {str(layout.columns): layout for layout in reversed(self._layouts) if not layout.native}
+        for layout in reversed(firsts.values()):
             taken = ", ".join(f"{part} from '{column}'" for part, column in layout.columns.items())
-            log.info("%s: %s", table.name, taken)
+            log.info("%s: %s", layout.table.name, taken)
 
     def __iter__(self) -> Iterator[Row]:
-        for table, layout in self._parts:
-            passed = {column: self._names[column] for column in _unused(table, layout)}
-            for where, record in table.records():
-                if isinstance(record, Unreadable):
-                    yield _unread(table, record.text, {}), RowError("unreadable", f"{table.name} {where} {record.why}")
-                    continue
-                extra = {name: self._value(name, record.get(column)) for column, name in passed.items()}
-                try:
-                    problem = layout.problem(record, table.name, extra)
-                except RowError as error:
-                    text = str(record.get(layout.columns.get("question", "")))
-                    yield _unread(table, text, extra), RowError(error.reason, f"{table.name} {where}: {error.detail}")
-                    continue
-                blank = self._need_question and not problem.question
-                yield problem, RowError("no_question", f"{table.name} {where} has no question") if blank else None
+        return (row for _, row in self.located())
+
+    def located(self) -> Iterator[tuple[str, Row]]:
+        """Each row with where it is, as "a.jsonl line 7"."""
+        for layout in self._layouts:
+            passed = {column: self._names[column] for column in layout.unused()}
+            for place, record in layout.table.records():
+                where = f"{layout.table.name} {place}"
+                yield where, self._row(layout, where, record, passed)
+
+    def _row(self, layout: Layout, where: str, record: dict[str, Any] | Unreadable, passed: dict[str, str]) -> Row:
+        if isinstance(record, Unreadable):
+            return _unread(layout.table, record.text, {}), RowError("unreadable", f"{where} {record.why}")
+        extra = {name: self._value(name, record.get(column)) for column, name in passed.items()}
+        try:
+            problem = layout.problem(record, extra)
+        except RowError as error:
+            text = str(record.get(layout.columns.get("question", "")))
+            return _unread(layout.table, text, extra), RowError(error.reason, f"{where}: {error.detail}")
+        is_blank = self._needs_question and not (problem.question or problem.images)
+        return problem, RowError("no_question", f"{where} has no question") if is_blank else None
 
     def problems(self) -> Iterator[Problem]:
         """The rows that could be read."""
         return (problem for problem, fault in self if not fault)
 
     def _pass_through(self) -> dict[str, pa.DataType]:
-        unused = [(column, table.types[column]) for table, layout in self._parts for column in _unused(table, layout)]
-        taken = {*COLUMNS, *(column for column, _ in unused)}
+        unused = [(column, layout.table.types[column]) for layout in self._layouts for column in layout.unused()]
+        taken = {*_RESERVED, *(column for column, _ in unused)}
         types: dict[str, pa.DataType] = {}
         for column, kind in unused:
-            name = self._names[column] = displaced(column, taken) if column in COLUMNS else column
+            name = self._names[column] = displaced(column, taken) if column in _RESERVED else column
             types[name] = columns.merge(types.get(name, pa.null()), kind)
         return types
 
     def _value(self, name: str, value: Any) -> Any:
         return columns.as_text(value) if name in self._mixed else value
-
-
-def _open_files(files: list[Path], limit: int | None) -> Iterator[Table]:
-    for file in files:
-        table = (open_jsonl if file.suffix.lower() in JSONL else open_parquet)(file, limit)
-        yield table
-        if limit is not None and (limit := limit - table.rows) == 0:
-            return
-
-
-def _unused(table: Table, layout: Layout) -> list[str]:
-    return [column for column in table.types if column not in layout.columns.values()]
 
 
 def _unread(table: Table, text: str, extra: dict[str, Any]) -> Problem:

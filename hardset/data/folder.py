@@ -1,10 +1,12 @@
 """A stage's output folder: written aside, then swapped in, with the manifest last."""
 
 import os
+import re
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ from hardset.errors import HardsetError, RowError
 WORK = ".hardset"
 """Holds the lock and unfinished output, and marks the folder as one that hardset may write over."""
 CARD = "README.md"
+PHASE_FOLDER = re.compile(r"phase-\d+")
 
 
 @contextmanager
@@ -46,23 +49,27 @@ def claim(folder: Path, owner: str, writes: Sequence[str]) -> Iterator[None]:
 
 
 def write_atomically(path: Path, text: str) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("w", encoding="utf-8") as file:
+    unfinished = path.with_name(f".{path.name}.partial")
+    with unfinished.open("w", encoding="utf-8") as file:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
-    partial.replace(path)
+    unfinished.replace(path)
 
 
 class Output:
     """Takes a stage's rows. The folder's earlier contents stay as they were until `commit`."""
 
-    def __init__(self, folder: Path, extra: pa.Schema, added: Sequence[pa.Field], shard_bytes: int) -> None:
+    def __init__(
+        self, folder: Path, extra: pa.Schema, added: Sequence[pa.Field], shard_bytes: int, reserved: Sequence[str] = ()
+    ) -> None:
         self.folder = folder
         self.scratch = folder / WORK / "scratch"
         shutil.rmtree(self.scratch, ignore_errors=True)
-        self._kept = ShardWriter(self.scratch / "data", extra, added, shard_bytes)
-        self._rejected = ShardWriter(self.scratch / "rejected", extra, REJECTION, shard_bytes)
+        self._open = partial(ShardWriter, extra=extra, added=added, max_bytes=shard_bytes, reserved=reserved)
+        self._writers: dict[str, ShardWriter] = {}
+        self._rejected = ShardWriter(self.scratch / "rejected" / "part", extra, REJECTION, shard_bytes)
+        self._kept = 0
         self._reasons: Counter[str] = Counter()
         self._bands: Counter[str] = Counter()
         self.examples: dict[str, str] = {}
@@ -73,9 +80,14 @@ class Output:
         self.notes: list[str] = []
 
     def keep(self, problem: Problem, **added: Any) -> None:
-        self._kept.write(problem, **added)
+        self._writer("data/validation" if problem.is_held_out else "data/train").write(problem, **added)
+        self._kept += 1
         if problem.band and not problem.prefix:
             self._bands[problem.band] += 1
+
+    def repeat(self, phase: int, problem: Problem, **added: Any) -> None:
+        """Write a kept row again, in the folder of a phase."""
+        self._writer(f"phase-{phase}/train").write(problem, **added)
 
     def reject(self, problem: Problem, why: RowError) -> None:
         self._rejected.write(problem, reason=why.reason, detail=why.detail)
@@ -89,24 +101,38 @@ class Output:
             self.keep(problem)
 
     def finish(self, input_rows: int) -> tuple[Counts, list[Shard]]:
-        kept, rejected = self._kept.rows, self._rejected.rows
+        kept, rejected = self._kept, self._rejected.rows
         assert input_rows + self.added == kept + rejected, "a row is neither kept nor rejected"
         if self._bands:
             self.stats["bands"] = {band: self._bands[band] for band in ("unsolved", "hard", "medium", "easy")}
         reasons = dict(self._reasons.most_common())
         counts = Counts(input=input_rows, added=self.added, kept=kept, rejected=rejected, reasons=reasons)
-        return counts, self._kept.finish() + self._rejected.finish()
+        writers = [self._writers[stem] for stem in sorted(self._writers, key=lambda s: (s[0], len(s), s))] or [
+            self._writer("data/train")
+        ]
+        return counts, [shard for writer in (*writers, self._rejected) for shard in writer.finish()]
 
-    def commit(self, manifest: Manifest) -> None:
+    def passed_through(self) -> list[str]:
+        """Call after `finish`."""
+        return next(iter(self._writers.values())).passed_through
+
+    def commit(self, manifest: Manifest, stale: Sequence[str] = ()) -> None:
         """Without a manifest a folder is unfinished, so no reader takes a half-done swap for a result."""
         (self.folder / MANIFEST).unlink(missing_ok=True)
-        for name in ("data", "rejected"):
+        written = {Path(shard.path).parts[0] for shard in manifest.shards}
+        for name in {*written, *stale}:
             if (self.folder / name).exists():
                 (self.folder / name).rename(self.scratch / f"old-{name}")
+        for name in written:
             (self.scratch / name).rename(self.folder / name)
         write_atomically(self.folder / MANIFEST, manifest.model_dump_json(indent=2) + "\n")
 
     def close(self) -> None:
-        self._kept.abandon()
-        self._rejected.abandon()
+        for writer in (*self._writers.values(), self._rejected):
+            writer.abandon()
         shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def _writer(self, stem: str) -> ShardWriter:
+        if stem not in self._writers:
+            self._writers[stem] = self._open(self.scratch / stem)
+        return self._writers[stem]

@@ -86,6 +86,8 @@ class Manifest(BaseModel):
     stats: dict[str, Any]
     notes: list[str]
     shards: list[Shard]
+    passed_through: list[str]
+    """The columns of the kept rows that came from the input, by the names that they have now."""
     history: list["Manifest"] = []
     """The manifests of the stages that led here, oldest first."""
 

@@ -20,7 +20,7 @@ def problem_id(
 ) -> str:
     """A hash of what the model is shown. It leaves out the gold answer, so that correcting one keeps the id."""
     statement = " ".join(unicodedata.normalize("NFC", question).split())
-    pictures = [hashlib.sha256(image["bytes"] or image["path"].encode()).hexdigest() for image in images]
+    pictures = [hashlib.sha256(image["bytes"]).hexdigest() for image in images]
     return digest([statement, pictures, starter_code or "", prefix or ""])[:16]
 
 
@@ -29,7 +29,8 @@ def answer_text(value: Any) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(map(answer_text, value))
     if isinstance(value, float | Decimal):  # in full, as a model would write it: 43 for 43.0, and no exponent
-        return "" if value != value else format(Decimal(str(value)).normalize(), "f")
+        is_noisy = isinstance(value, float) and not value.is_integer()  # 0.1 + 0.2 is 0.3 to fifteen digits
+        return "" if value != value else format(Decimal(f"{value:.15g}" if is_noisy else str(value)).normalize(), "f")
     if not isinstance(value, str | Integral | None):
         raise RowError("unreadable", f"the answer should be text or a number, found {brief(repr(value), 80)}")
     return "" if value is None else str(value).replace("\r\n", "\n").strip()
@@ -47,6 +48,7 @@ class Problem:
     tests: dict[str, Any] | None = None
     images: list[dict[str, Any]] = field(default_factory=list)
     source: str | None = None
+    split: Literal["train", "validation"] | None = None
 
     parent_id: str | None = None
     family_id: str
@@ -69,6 +71,12 @@ class Problem:
 
     extra: dict[str, Any] = field(default_factory=dict)
     """The input's other columns, passed through."""
+    other_solutions: tuple[str, ...] = ()
+    """The input's further reference programs, for `curate` to choose among. They are not stored."""
+
+    @property
+    def is_held_out(self) -> bool:
+        return self.split == "validation"
 
     @classmethod
     def new(cls, question: str, answer: str, **columns: Any) -> Self:
@@ -89,6 +97,6 @@ class Problem:
         return {name: getattr(self, name) for name in _TASK} | self.extra
 
 
-COLUMNS = tuple(column.name for column in fields(Problem) if column.name != "extra")
-_INHERITED = ("family_id", "starter_code", "tests", "images", "source", "extra")
+COLUMNS = tuple(column.name for column in fields(Problem) if column.name not in ("extra", "other_solutions"))
+_INHERITED = ("family_id", "starter_code", "tests", "images", "source", "split", "extra")
 _TASK = ("id", "question", "answer", "solution", "starter_code", "tests", "images")

@@ -35,6 +35,7 @@ SCHEMA = pa.schema(
         ("tests", TESTS),
         ("images", pa.list_(IMAGE)),
         ("source", pa.string()),
+        ("split", pa.string()),
         ("parent_id", pa.string()),
         pa.field("family_id", pa.string(), nullable=False),
         ("aspect", pa.string()),
@@ -51,13 +52,41 @@ SCHEMA = pa.schema(
         ("passed", pa.bool_()),
         ("verdict", pa.string()),
     ],
-    metadata={_FORMAT_KEY: str(SHARD_FORMAT).encode()},
+    metadata={
+        _FORMAT_KEY: str(SHARD_FORMAT).encode(),
+        b"huggingface": b'{"info": {"features": {"images": [{"_type": "Image"}]}}}',  # so that datasets decodes them
+    },
 )
 REJECTION = (pa.field("reason", pa.string(), nullable=False), pa.field("detail", pa.string(), nullable=False))
 PROMPT = pa.field("prompt", pa.list_(pa.struct([("role", pa.string()), ("content", pa.string())])))
 GRADING = (pa.field("reward", pa.float64()), pa.field("verdict_detail", pa.string()))
-ADDED = {"export": (PROMPT,), "grade": GRADING}
-"""Columns that one stage adds to its own output. They are made afresh each time, so no later stage carries them."""
+WORKED = "worked_solution"
+"""Where an export keeps the reference solution, as trainers read the gold answer from `solution`."""
+
+
+def _texts(*names: str) -> list[tuple[str, pa.DataType]]:
+    return [(name, pa.string()) for name in names]
+
+
+_VERIFICATION = pa.struct([*_texts("language"), ("test_cases", pa.list_(pa.struct(_texts("input", "output", "type"))))])
+_TRL = (PROMPT, pa.field(WORKED, pa.string()))
+EXPORTED = {
+    "trl": _TRL,
+    "verl": (
+        *_TRL,
+        pa.field("data_source", pa.string()),
+        pa.field("ability", pa.string()),
+        pa.field("reward_model", pa.struct(_texts("style", "ground_truth"))),
+        pa.field("extra_info", pa.struct([("index", pa.int64()), *_texts("split", "id", "question", "starter_code")])),
+    ),
+    "open-r1": (*_TRL, pa.field("problem", pa.string()), pa.field("verification_info", _VERIFICATION)),
+}
+"""The columns that `export` adds for each trainer."""
+TRAINERS_OWN = (
+    *("image", "videos", "audios", "messages", "environment", "environments", "prompts", "completion", "completions"),
+    *("completion_ids", "trainer_state", "uid", "agent_name", "raw_prompt"),
+)
+"""Names that mean something to a trainer, so that an export may not pass a column through under one."""
 
 
 def displaced(name: str, taken: Collection[str]) -> str:

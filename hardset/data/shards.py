@@ -21,14 +21,22 @@ _FILTERED_ON = ["id", "aspect", "pass_rate", "band", "phase"]  # statistics of l
 class ShardWriter:
     """Holds one row group in memory. A shard takes its name only when it is complete and on disk."""
 
-    def __init__(self, folder: Path, extra: pa.Schema, added: Sequence[pa.Field], max_bytes: int) -> None:
-        """`extra` are the pass-through columns, and `added` those that `write` is given beside the problem."""
+    def __init__(
+        self, stem: Path, extra: pa.Schema, added: Sequence[pa.Field], max_bytes: int, reserved: Sequence[str] = ()
+    ) -> None:
+        """Writes `stem-00000.parquet` and so on.
+
+        `extra` are the pass-through columns, and `added` those that `write` is given beside the problem. A
+        pass-through column gives up a name that is added or `reserved`.
+        """
         taken = {*SCHEMA.names, *extra.names}
-        self._moved = {column.name: displaced(column.name, taken) for column in added if column.name in taken}
+        needed = (*(column.name for column in added), *reserved)
+        self._moved = {name: displaced(name, taken) for name in needed if name in extra.names}
         passed = [column.with_name(self._moved.get(column.name, column.name)) for column in extra]
+        self.passed_through = [column.name for column in passed]
         self._schema = pa.schema([*SCHEMA, *added, *passed], metadata=SCHEMA.metadata)
-        self._folder = folder
-        self._partial = folder / "shard.partial"
+        self._stem = stem
+        self._partial = stem.with_suffix(".partial")
         self._max_bytes = max_bytes
         self._group: list[dict[str, Any]] = []
         self._group_bytes = 0
@@ -36,14 +44,14 @@ class ShardWriter:
         self._shard_rows = self._shard_groups = 0
         self._shards: list[Shard] = []
         self.rows = 0
-        folder.mkdir(parents=True)
+        stem.parent.mkdir(parents=True, exist_ok=True)
 
     def write(self, problem: Problem, **added: Any) -> None:
         row = problem.row()
         for name, new_name in self._moved.items():
             row[new_name] = row.pop(name, None)
         row |= added
-        size = _size(row)
+        size = 8 * len(row) + _size(row)
         if self._group and self._group_bytes + size > min(_GROUP_BYTES, self._max_bytes // 4):
             self._write_group()
         self._group.append(row)
@@ -79,8 +87,8 @@ class ShardWriter:
         self._writer.close()
         with self._partial.open("rb") as file:
             os.fsync(file.fileno())
-        path = self._partial.rename(self._folder / f"part-{len(self._shards):05d}.parquet")
-        name = f"{self._folder.name}/{path.name}"
+        path = self._partial.rename(f"{self._stem}-{len(self._shards):05d}.parquet")
+        name = f"{path.parent.name}/{path.name}"
         self._shards.append(Shard(path=name, rows=self._shard_rows, sha256=file_digest(path)))
         self._writer, self._shard_rows, self._shard_groups = None, 0, 0
 
@@ -90,5 +98,5 @@ def _size(value: Any) -> int:
     if isinstance(value, str | bytes):
         return 32 + len(value)
     if isinstance(value, dict):
-        return sum(map(_size, value.values()))
+        return sum(map(_size, filter(None, value.values())))
     return sum(map(_size, value)) if isinstance(value, list | tuple) else 32

@@ -1,7 +1,10 @@
-"""A numbered queue on disk, for rows that must wait without being held in memory."""
+"""Rows that must wait without being held in memory."""
 
+import os
 import pickle
 import sqlite3
+import tempfile
+from array import array
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -41,3 +44,26 @@ class Spool(Generic[T]):
     def close(self) -> None:
         self._db.close()
         self._path.unlink(missing_ok=True)
+
+
+class Shelf(Generic[T]):
+    """A list on disk: items are appended, and then read any number of times."""
+
+    def __init__(self, folder: Path) -> None:
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self._ends = array("q", [0])
+
+    def append(self, item: T) -> None:
+        self._ends.append(self._ends[-1] + self._file.write(pickle.dumps(item)))
+
+    def __len__(self) -> int:
+        return len(self._ends) - 1
+
+    def __getitem__(self, place: int) -> T:
+        self._file.flush()
+        start, end = self._ends[place], self._ends[place + 1]
+        item: T = pickle.loads(os.pread(self._file.fileno(), end - start, start))
+        return item
+
+    def close(self) -> None:
+        self._file.close()

@@ -53,7 +53,7 @@ def curriculum(source: Source, out: Output, session: Session, settings: Curricul
 
     def collect(row: Row) -> None:
         problem, fault = row
-        if not fault and not problem.prefix:
+        if not (fault or problem.prefix or problem.is_held_out):
             pool.add(problem)
         rows.append(row)
 

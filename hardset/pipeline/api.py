@@ -1,18 +1,20 @@
 """The public functions. Each stage takes the settings of docs/settings.md by keyword, and returns its manifest."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hardset.curate.publish import Publication
     from hardset.data.manifest import Manifest
 
 Location = str | PathLike[str]
 
 
 def curate(input: Location, out: Location, **settings: Any) -> "Manifest":
-    """Read problems, and drop exact duplicates and gold answers that cannot be graded."""
+    """Read problems, and drop those that RL cannot use, duplicates, and copies of the benchmarks in `against`."""
     return stage("curate", input, out, settings)
 
 
@@ -37,8 +39,16 @@ def prefix(input: Location, out: Location, **settings: Any) -> "Manifest":
 
 
 def export(input: Location, out: Location, **settings: Any) -> "Manifest":
-    """Write the rows with their prompts, and a data card."""
+    """Write the rows with their prompts for a trainer, as a whole and by phase, and a data card."""
     return stage("export", input, out, settings)
+
+
+def publish(input: Location, repo: str, **settings: Any) -> "Publication":
+    """Put an export on the Hub as `repo`, in one commit. Any other input is exported first."""
+    from hardset.curate.settings import PublishSettings
+    from hardset.pipeline.publishing import publish_input
+
+    return publish_input(fspath(input), PublishSettings.parse({"repo": repo, **settings}))
 
 
 def train(input: Location, out: Location, **settings: Any) -> "Manifest":
@@ -58,7 +68,13 @@ def run(
     from hardset.pipeline.recipe import Recipe
     from hardset.pipeline.runner import run_recipe
 
-    return run_recipe(Recipe.load(fspath(recipe), overrides or {}, skip), Path(out).expanduser())
+    loaded, folder = Recipe.load(fspath(recipe), overrides or {}, skip), Path(out).expanduser()
+    manifests = run_recipe(loaded, folder)
+    if loaded.publish:
+        rows = [name for name in manifests if name != "train"]
+        published = publish(folder / rows[-1] if rows else loaded.input, **loaded.publish.model_dump())
+        logging.getLogger("hardset").info("%s", published)
+    return manifests
 
 
 def stage(name: str, input: Location, out: Location, settings: Mapping[str, Any]) -> "Manifest":

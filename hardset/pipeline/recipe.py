@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import hardset
-from hardset.curate.settings import Reading, StageSettings
+from hardset.curate.settings import BENCHMARKS, PublishSettings, Reading, StageSettings
 from hardset.errors import HardsetError
 from hardset.pipeline.stages import PIPELINE, STAGES
 from hardset.rollout.settings import Endpoint, PolicySettings, Prompting, Sampling, inherit, is_template_text
@@ -17,6 +17,7 @@ from hardset.settings import Settings, unknown
 from hardset.verify.settings import Grading
 
 TABLES: dict[str, type[Settings]] = {"policy": PolicySettings} | {name: STAGES[name].settings for name in PIPELINE}
+TABLES["publish"] = PublishSettings
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _PATHS = ("input", "store")
 _AS_MEASURED = {*PolicySettings.model_fields, "rollouts", "store"}
@@ -27,6 +28,7 @@ class Recipe:
     input: str
     store: Path | None
     stages: dict[str, StageSettings]
+    publish: PublishSettings | None
 
     @classmethod
     def load(cls, name: str, overrides: Mapping[str, Any], skip: Sequence[str] = ()) -> Self:
@@ -43,8 +45,8 @@ class Recipe:
             _check_outline(tables)
         recipe = _merge(_anchored(written, path.parent), changes)
         for stage in skip:
-            if stage not in PIPELINE:
-                raise unknown("stage", stage, PIPELINE)
+            if stage not in (*PIPELINE, "publish"):
+                raise unknown("stage", stage, (*PIPELINE, "publish"))
         if "input" not in recipe:
             raise HardsetError(f'{path} names no input; add input = "problems.jsonl" at its top, or pass --input')
         policy = recipe.get("policy", {})
@@ -68,7 +70,9 @@ class Recipe:
             raise HardsetError(f"{path} leaves no stage to run; add a table such as [measure]")
         first = next(iter(stages))
         stages[first] = stages[first].model_copy(update=reading[0] | own[first])
-        return cls(fspath(recipe["input"]), Path(recipe["store"]) if "store" in recipe else None, stages)
+        publish = PublishSettings.parse(recipe["publish"], "publish.") if "publish" in recipe else None
+        store = Path(recipe["store"]) if "store" in recipe else None
+        return cls(fspath(recipe["input"]), store, stages, None if "publish" in skip else publish)
 
 
 def nest(dotted: Mapping[str, Any]) -> dict[str, Any]:
@@ -128,13 +132,18 @@ def _anchored(table: Mapping[str, Any], folder: Path, served: bool = False) -> d
             policy = table.get("policy", {}) if key != "train" else {}
             is_served = served or "base_url" in policy or policy.get("engine") == "openai"
             return _anchored(value, folder, is_served) if key in (*TABLES, "checker") else value
+        if key == "against" and isinstance(value, list):
+            return [anchor(key, item) for item in value]
         if not isinstance(value, str):
             return value
         beside = (folder / Path(value).expanduser()).absolute()
         # An input or a model may be a Hub name, and a server's name for a model is no path even if it looks like one.
+        is_local = not _HUB_NAME.fullmatch(value) or beside.parent.exists()
         is_path = {
             "store": True,
-            "input": not _HUB_NAME.fullmatch(value) or beside.parent.exists(),
+            "input": is_local,
+            "against": is_local and value.split(",")[0].strip().lower() not in BENCHMARKS,
+            "tokenizer": beside.is_dir(),
             "model": not served and beside.is_dir(),
         }.get(key, key.endswith("prompt") and not is_template_text(value))
         return str(beside) if is_path else value

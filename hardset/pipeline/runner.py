@@ -14,13 +14,14 @@ from typing import Any
 import hardset
 from hardset.augment.settings import AugmentSettings
 from hardset.curate.card import data_card
-from hardset.curate.settings import StageSettings
+from hardset.curate.settings import ExportSettings, StageSettings
 from hardset.curate.source import Source
-from hardset.data.folder import CARD, Output, claim, write_atomically
+from hardset.data.folder import CARD, PHASE_FOLDER, Output, claim, write_atomically
 from hardset.data.manifest import MANIFEST, Manifest, Policy, Tokens, Usage
-from hardset.data.schema import ADDED
+from hardset.data.schema import EXPORTED, GRADING, TRAINERS_OWN
 from hardset.errors import HardsetError, require_extra
 from hardset.pipeline.recipe import Recipe, stage_settings
+from hardset.pipeline.reproduce import commands
 from hardset.pipeline.stages import STAGES
 from hardset.rollout.engines.pool import Engines, require_engine
 from hardset.rollout.session import Session
@@ -29,6 +30,7 @@ from hardset.train.settings import TrainSettings
 
 log = logging.getLogger("hardset")
 _MOST_FAILED = 0.1
+_NOT_READ = {"unreadable", "no_question", "ungradable", "no_tests"}
 
 
 def run_alone(name: str, input: str, out: Path, values: Mapping[str, Any]) -> Manifest:
@@ -55,7 +57,9 @@ def run_recipe(recipe: Recipe, out: Path) -> dict[str, Manifest]:
             manifests[name] = _run_stage(name, input, out / name, settings, store, engines)
             if name != "train":
                 input = str(out / name)
-                write_atomically(out / CARD, data_card(manifests[name].lineage(), f"{name}/data"))
+                write_atomically(out / CARD, _card(manifests[name], f"{name}/"))
+            if not manifests[name].counts.kept:
+                raise HardsetError(f"{name} kept no rows; {out / name / 'rejected'} has the reasons")
     return manifests
 
 
@@ -94,16 +98,19 @@ def _check(name: str, settings: StageSettings, without_training: str) -> None:
 
 
 def _run_stage(name: str, input: str, out: Path, settings: StageSettings, store: Path, engines: Engines) -> Manifest:
-    source = Source(input, settings, need_question=name != "grade")
-    if any(
-        file.resolve().is_relative_to(out.resolve() / part) for file in source.files for part in ("data", "rejected")
-    ):
+    source = Source(input, settings, needs=("answer",) if name == "grade" else ("question", "answer"))
+    phases = [path.name for path in out.glob("phase-*") if PHASE_FOLDER.fullmatch(path.name)]
+    replaced = [out.resolve() / part for part in ("data", "rejected", *phases)]
+    if any(file.resolve().is_relative_to(folder) for file in source.files for folder in replaced):
         raise HardsetError(f"--out {out} would overwrite the input; choose another folder")
     store = (getattr(settings, "store", None) or store).expanduser().resolve()
-    writes = {"export": [CARD], "train": ["final", *(path.name for path in out.glob("phase-*"))]}.get(name, [])
+    writes = {"export": [CARD, *phases], "train": ["final", *phases]}.get(name, [])
+    added, reserved = (EXPORTED[settings.format], TRAINERS_OWN) if isinstance(settings, ExportSettings) else ((), ())
     with (
         claim(out, name, ["data", "rejected", MANIFEST, *writes]),
-        closing(Output(out, source.extra, ADDED.get(name, ()), int(settings.shard_mb * 1e6))) as output,
+        closing(
+            Output(out, source.extra, GRADING if name == "grade" else added, int(settings.shard_mb * 1e6), reserved)
+        ) as output,
         closing(Session(store, engines, settings)) as session,
     ):
         getattr(import_module(STAGES[name].module), name)(source, output, session, settings)
@@ -112,17 +119,23 @@ def _run_stage(name: str, input: str, out: Path, settings: StageSettings, store:
         if fault and (earlier := Manifest.read(out)) and earlier.counts.kept > manifest.counts.kept:
             raise HardsetError(f"{fault} ({out} is left as it was)")
         if name == "export":
-            write_atomically(out / CARD, data_card(manifest.lineage(), "data"))
-        output.commit(manifest)
+            write_atomically(out / CARD, _card(manifest, ""))
+        output.commit(manifest, stale=phases if name == "export" else ())
     if fault:
         raise HardsetError(fault)
     return manifest
 
 
+def _card(manifest: Manifest, folder: str) -> str:
+    return data_card(manifest.lineage(), commands(manifest.lineage()), folder)
+
+
 def _failure(manifest: Manifest, examples: Mapping[str, str]) -> str | None:
     """Why the stage's result should not be built on, if it should not."""
     counts = manifest.counts
-    if not counts.kept:
+    # Finding that every row is a benchmark's, or unfit, is a result. Finding none that can be read is not.
+    is_a_finding = manifest.stage == "curate" and counts.reasons.keys() - _NOT_READ
+    if not counts.kept and not is_a_finding:
         reason, count = next(iter(counts.reasons.items()))
         return f"{manifest.stage} kept no rows; {count:,} were rejected as {reason}: {examples[reason]}"
     failed = counts.reasons.get("request_failed", 0)
@@ -136,6 +149,8 @@ def _manifest(name: str, settings: StageSettings, source: Source, output: Output
     counts, shards = output.finish(source.count)
     if failed := counts.reasons.get("request_failed"):
         output.notes.append(f"Rows dropped because their requests kept failing: {failed:,}. Run again to retry them.")
+    if example := output.examples.get("unreadable"):
+        log.warning("%s rows could not be read. The first: %s", f"{counts.reasons['unreadable']:,}", example)
     models, before = session.usage(), source.manifest
     costs = [model.cost for model in models if model.cost is not None]
     return Manifest(
@@ -155,5 +170,6 @@ def _manifest(name: str, settings: StageSettings, source: Source, output: Output
         stats=output.stats,
         notes=output.notes,
         shards=shards,
+        passed_through=output.passed_through(),
         history=before.lineage() if before else [],
     )

@@ -16,12 +16,14 @@ class Stage(NamedTuple):
 
 
 STAGES = {
-    "curate": Stage(CurateSettings, "hardset.curate.clean", "Read problems; drop duplicates and ungradable answers."),
+    "curate": Stage(
+        CurateSettings, "hardset.curate.clean", "Read problems; drop the unusable, duplicates and benchmark items."
+    ),
     "augment": Stage(AugmentSettings, "hardset.augment.rewrite", "Add harder rewrites that keep the answer (MQR)."),
     "measure": Stage(MeasureSettings, "hardset.difficulty.measure", "Find each problem's pass rate and band."),
     "curriculum": Stage(CurriculumSettings, "hardset.difficulty.curriculum", "Mark nested hard-focus phases (DRIVE)."),
     "prefix": Stage(PrefixSettings, "hardset.augment.prefix", "Add guided copies of unsolved problems (POPE)."),
-    "export": Stage(ExportSettings, "hardset.curate.export", "Write shards with prompts, and a data card."),
+    "export": Stage(ExportSettings, "hardset.curate.export", "Write shards for TRL, verl or open-r1, and a data card."),
     "train": Stage(TrainSettings, "hardset.train.phases", "Train with GRPO or DGPO, phase by phase."),
     "grade": Stage(GradeSettings, "hardset.curate.grade", "Add a verdict to each row's response."),
 }

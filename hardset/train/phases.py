@@ -100,7 +100,7 @@ def _admit(
                 sizes = f"{length} prompt tokens and max_tokens={settings.max_tokens}"
                 fault = RowError("prompt_too_long", f"{sizes} do not fit the context of {context}")
         out.put(problem, fault)
-        if not fault:
+        if not (fault or problem.is_held_out):
             phases.add(problem, prompt, grader)
             yield problem, prompt
 

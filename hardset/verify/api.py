@@ -4,7 +4,7 @@ The imports are inside the functions because `hardset --help` and the sandbox's 
 """
 
 import atexit
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -55,16 +55,12 @@ def reward(completions: Sequence[Any], **columns: Any) -> list[float | None]:
     Bind `partial_credit` or any of `grade`'s settings with `functools.partial`.
     """
     from hardset.errors import HardsetError
-    from hardset.verify.settings import Grading
     from hardset.verify.spares import in_parallel
 
     if "answer" not in columns and "tests" not in columns:
         raise HardsetError("hardset's reward needs a dataset column named answer or tests")
     names = [name for name in ("answer", "question", "tests", "starter_code") if name in columns]
-    # A dataset's own column of such a name comes as a list, and is not a setting.
-    options = {
-        k: columns[k] for k in (*Grading.model_fields, "partial_credit") if not isinstance(columns.get(k, []), list)
-    }
+    options = _options(columns)
 
     def score(place: int) -> float | None:
         completion = completions[place]
@@ -72,6 +68,34 @@ def reward(completions: Sequence[Any], **columns: Any) -> list[float | None]:
         return grade(text, **{name: columns[name][place] for name in names}, **options).reward
 
     return in_parallel(score, range(len(completions)))
+
+
+def open_r1_reward(completions: Sequence[Any], solution: Sequence[str | None], **columns: Any) -> list[float | None]:
+    """`reward` for open-r1. Without `answer` and `tests` columns it reads `solution` and `verification_info`."""
+    from hardset.verify.math.extract import boxed_answer
+
+    golds = [boxed_answer(text) or text if text else None for text in solution]
+    tests = columns.get("verification_info") or [None] * len(golds)
+    return reward(completions, **{"answer": golds, "tests": tests} | columns)
+
+
+def verl_reward(
+    data_source: str, solution_str: str, ground_truth: Any, extra_info: Mapping[str, Any] | None = None, **options: Any
+) -> float:
+    """A custom scorer for verl, which has no way to skip a response: one that cannot be graded scores 0."""
+    from hardset.verify.code.tests import are_tests
+
+    shown: dict[str, Any] = {name: (extra_info or {}).get(name) for name in ("question", "starter_code")}
+    gold = {"tests" if are_tests(ground_truth) else "answer": ground_truth}
+    return grade(solution_str, **gold, **shown, **_options(options)).reward or 0.0
+
+
+def _options(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings among a trainer's keywords. A dataset's column of such a name comes as a list, and is not one."""
+    from hardset.verify.settings import Grading
+
+    names = (*Grading.model_fields, "partial_credit")
+    return {name: keywords[name] for name in names if not isinstance(keywords.get(name, []), list)}
 
 
 @cache

@@ -85,7 +85,7 @@ class BuiltInGrader:
 
     def check_gold(self, problem: Problem) -> RowError | None:
         if problem.tests is not None:
-            return RowError("ungradable", "there are no tests") if read_tests(problem.tests).is_empty else None
+            return RowError("no_tests", "there are no tests") if read_tests(problem.tests).is_empty else None
         fault = gold_fault(problem.answer)
         return RowError("ungradable", fault) if fault else None
 

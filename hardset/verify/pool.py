@@ -67,9 +67,9 @@ class _Worker:
             status = self._process.wait()
             if status == -signal.SIGPROF:
                 raise OutOfTimeError from None
-            raise HardsetError(f"the process of the grader {self._target} ended with status {status}") from None
+            raise HardsetError(f"the process of {self._target} ended with status {status}") from None
         if not succeeded:
-            raise CallError(f"the grader {self._target} failed: {brief(value)}")
+            raise CallError(f"{self._target} failed: {brief(value)}")
         return value
 
 

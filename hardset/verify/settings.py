@@ -1,10 +1,10 @@
-from pydantic import Field, field_validator
+from pydantic import Field
 
-from hardset.settings import Settings
+from hardset.settings import Function, Settings
 
 
 class Grading(Settings):
-    grader: str | None = None
+    grader: Function | None = None
     """Your own grader as module:function, called with (response, row). Default: the built-in one."""
     strict: bool = False
     """A math answer counts only in a box or in answer tags."""
@@ -14,14 +14,6 @@ class Grading(Settings):
     """Mebibytes for each test of a code problem that states no limit."""
     unsafe_no_sandbox: bool = False
     """Run model-written code with your own rights and network, where the kernel offers no isolation."""
-
-    @field_validator("grader")
-    @classmethod
-    def _is_module_and_function(cls, value: str | None) -> str | None:
-        module, _, function = (value or "").partition(":")
-        if value is not None and not all(name.isidentifier() for name in (*module.split("."), function)):
-            raise ValueError(f"should be module:function, such as my_grader:grade, found {value!r}")
-        return value
 
 
 class Rewarding(Settings):

@@ -165,7 +165,7 @@ def test_parquet_keeps_its_types_and_mixes_with_jsonl_in_a_folder_or_a_glob(tmp_
         rows = [(row["source"], row["answer"], row["day"], row["n"]) for row in kept(tmp_path / "out")]
         assert rows == [("a.jsonl", "1", None, 5), ("b.parquet", "2", datetime.date(2024, 1, 2), 3)]
     curate(tmp_path / "in" / "b.parquet", tmp_path / "out")
-    assert pq.read_schema(tmp_path / "out" / "data" / "part-00000.parquet").field("n").type == pa.int32()
+    assert pq.read_schema(tmp_path / "out" / "data" / "train-00000.parquet").field("n").type == pa.int32()
     (tmp_path / "in" / "b.parquet").write_bytes(b"PAR1 cut short")
     with pytest.raises(HardsetError, match=r"b\.parquet cannot be read as Parquet"):
         curate(tmp_path / "in", tmp_path / "out")

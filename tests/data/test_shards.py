@@ -84,9 +84,9 @@ def test_a_stage_does_not_hold_the_datasets_text(toy, tmp_path):
 def test_formats_from_a_newer_version_are_refused(problems, tmp_path):
     out = tmp_path / "out"
     curate(problems, out)
-    shard = out / "data" / "part-00000.parquet"
+    shard = out / "data" / "train-00000.parquet"
     pq.write_table(pq.read_table(shard).replace_schema_metadata({"hardset.format": "2"}), shard)
-    with pytest.raises(HardsetError, match=r"part-00000\.parquet has format 2.*upgrade"):
+    with pytest.raises(HardsetError, match=r"train-00000\.parquet has format 2.*upgrade"):
         curate(out, tmp_path / "next")
     (out / "manifest.json").write_text('{"format_version": 2, "hardset_version": "9"}')
     for input, target in ((out, tmp_path / "next"), (problems, out)):

@@ -52,7 +52,7 @@ def test_a_request_that_fails_late_is_not_paid_for_many_times(problems, toy, ser
 def test_a_gold_corrected_in_a_shard_is_graded_again_for_nothing(toy, tmp_path):
     (row,) = sums(1, start=3)
     measure(write_jsonl(tmp_path / "in.jsonl", [row | {"answer": "7"}]), tmp_path / "m", **toy)
-    shard = tmp_path / "m" / "data" / "part-00000.parquet"
+    shard = tmp_path / "m" / "data" / "train-00000.parquet"
     table = pq.read_table(shard)
     pq.write_table(table.set_column(2, table.field("answer"), [[row["answer"]]]), shard)
     assert curriculum(tmp_path / "m", tmp_path / "out", **toy).tokens.bought.samples == 0

@@ -2,7 +2,7 @@
 
 from hardset.augment.settings import CheckerSettings
 from hardset.cli.options import default_text
-from hardset.curate.settings import StageSettings
+from hardset.curate.settings import PublishSettings, StageSettings
 from hardset.pipeline.stages import STAGES
 from hardset.rollout.settings import Endpoint, Prompting, Sampling, Storing
 from tests.support.files import ROOT
@@ -38,6 +38,7 @@ def page():
     parts = [HEAD, *(f"## {title}\n\n{table(fields)}" for title, fields in groups.items())]
     for name, model in [
         *((name, stage.settings) for name, stage in STAGES.items()),
+        ("publish", PublishSettings),
         ("augment.checker", CheckerSettings),
     ]:
         takes = []
@@ -48,7 +49,7 @@ def page():
             else:
                 takes += [f"`{key}`" for key in present]
         own = {key: field for key, field in model.model_fields.items() if key not in shared}
-        parts.append(f"## {name}\n\nTakes {', '.join(takes)}" + (f", and:\n\n{table(own)}" if own else ".\n"))
+        parts.append(f"## {name}\n\n" + (f"Takes {', '.join(takes)}, and:\n\n" if takes else "") + table(own))
     return "\n".join(parts)
 
 

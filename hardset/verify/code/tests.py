@@ -61,6 +61,15 @@ def loads(text: str | bytes) -> Any:
     return json.loads(text, parse_int=_integer)
 
 
+def are_tests(value: Any) -> bool:
+    """Whether what verl calls the ground truth is a code problem's tests."""
+    if isinstance(value, str):
+        return bool(re.match(r'\s*(?:\[\s*)?\{\s*"', value) and re.search(r'"(?:inputs?|test_cases|kind)"\s*:', value))
+    if isinstance(value, list):
+        return bool(value) and isinstance(value[0], dict) and "input" in value[0]
+    return isinstance(value, dict) and any(value.get(key) is not None for key in ("inputs", "test_cases", "kind"))
+
+
 def read_tests(value: Any, statement: str = "") -> Tests:
     """Tests from hardset's own form, APPS's, open-r1's or a list of asserts, or JSON text of any of these.
 
@@ -85,11 +94,13 @@ def _in_our_form(value: Any, statement: str) -> dict[str, Any]:
     table = {"test_cases": value} if isinstance(value, list) else value
     table = {key: item for key, item in table.items() if item is not None}
     if "kind" in table:
-        return table
+        return _from_verl(table) if "inputs" in table else table
     if "test_cases" in table:
         pairs = [(case["input"], case["output"]) for case in table["test_cases"]]
-        if any(case.get("testtype") == "functional" for case in table["test_cases"]):
-            raise ValueError("functional test cases need a function's name; give them as kind 'function'")
+        for case in (case for case in table["test_cases"] if case.get("testtype") == "functional"):
+            table["fn_name"] = table.get("fn_name") or (case.get("metadata") or {}).get("func_name")
+            if not table["fn_name"]:
+                raise ValueError("functional test cases need a function's name; give them as kind 'function'")
     elif isinstance(table.get("input"), list):
         pairs = list(zip(table["input"], table["output"], strict=True))
     else:
@@ -113,8 +124,44 @@ def _tested(asserts: list[str]) -> str | None:
 
 def _calls(pairs: list[tuple[Any, Any]], statement: str) -> list[dict[str, str]]:
     """APPS wraps each result in a list, except for problems posed as a `Solution` class."""
+    if all(isinstance(given, str) for given, _ in pairs):
+        return [
+            {"input": _array(given), "output": out if isinstance(out, str) else json.dumps(out)} for given, out in pairs
+        ]
     is_wrapped = "class Solution" not in statement and all(isinstance(out, list) and len(out) == 1 for _, out in pairs)
     return [{"input": json.dumps(given), "output": json.dumps(out[0] if is_wrapped else out)} for given, out in pairs]
+
+
+def _array(arguments: str) -> str:
+    """LiveCodeBench and verl put each argument on a line of its own."""
+    return "[" + ", ".join(filter(str.strip, arguments.split("\n"))) + "]"
+
+
+def for_verl(tests: Tests) -> str:
+    """The ground truth that verl's scorers read, with the rest of the tests beside it for hardset's."""
+    inputs = [case.input for case in tests.cases]
+    named = {}
+    if tests.kind == "function":
+        inputs, named = list(map(_argument_lines, inputs)), {"fn_name": tests.entry_point}
+    rest = tests.model_dump(exclude={"cases"}, exclude_none=True)
+    return json.dumps({"inputs": inputs, "outputs": [case.output for case in tests.cases], **named, **rest})
+
+
+def _argument_lines(array: str) -> str:
+    """Each argument's own text is kept, as Python would refuse to write a very long integer again."""
+    decoder, lines = json.JSONDecoder(parse_int=str), []
+    rest = array.strip()[1:].replace("\n", " ").lstrip()
+    while not rest.startswith("]"):
+        end = decoder.raw_decode(rest)[1]
+        lines.append(rest[:end])
+        rest = rest[end:].lstrip(", \t\r")
+    return "\n".join(lines)
+
+
+def _from_verl(table: dict[str, Any]) -> dict[str, Any]:
+    inputs = map(_array, table["inputs"]) if table["kind"] == "function" else table["inputs"]
+    cases = [{"input": given, "output": out} for given, out in zip(inputs, table["outputs"], strict=True)]
+    return {key: item for key, item in table.items() if key not in ("inputs", "outputs", "fn_name")} | {"cases": cases}
 
 
 def _lines(text: Any) -> str:

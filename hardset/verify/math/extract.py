@@ -36,6 +36,11 @@ def boxed_answer(text: str, parts: int = 1) -> str | None:
     return _listed(text, boxes) if boxes else None
 
 
+def all_boxes(text: str) -> list[str]:
+    boxes = (_read_box(text, opening) for opening in list(_BOX.finditer(text))[-_MOST_BOXES:])
+    return [box.text for box in boxes if box]
+
+
 def last_box(text: str) -> str | None:
     """What the last `\\boxed{...}` holds, or None if there is no box or it never closes."""
     openings = list(_BOX.finditer(text))

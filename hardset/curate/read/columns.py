@@ -1,6 +1,7 @@
-"""Arrow types for the columns of a JSONL file, decided over all its rows so that no later row can break them."""
+"""Arrow types for the columns of a JSON file, decided over all its rows so that no later row can break them."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -11,6 +12,22 @@ _SMALL_INT = pa.decimal256(16, 0)
 """Stands for integers that a float holds exactly, and that may therefore share a column with floats."""
 _MAX_KEYS = 64
 _MAX_DEPTH = 16
+
+
+class Types:
+    """The types of the columns of the records seen so far."""
+
+    def __init__(self) -> None:
+        self.found: dict[str, pa.DataType] = {}
+        self._texts: set[str] = set()  # most values are text, and Arrow's types are slow to compare
+
+    def add(self, record: dict[str, Any]) -> None:
+        for name, value in record.items():
+            if isinstance(value, str):
+                if name in self._texts:
+                    continue
+                self._texts.add(name)
+            self.found[name] = merge(self.found.get(name, pa.null()), type_of(value))
 
 
 def type_of(value: Any, depth: int = 0) -> pa.DataType:
@@ -65,6 +82,14 @@ def settled(kind: pa.DataType) -> pa.DataType:
 
 def as_text(value: Any) -> str | None:
     return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def structured(value: Any) -> Any:
+    """The list or object that a cell holds as JSON text, or else the value as it is."""
+    if isinstance(value, str) and value.startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
 
 
 def _list(item: pa.DataType) -> pa.DataType:

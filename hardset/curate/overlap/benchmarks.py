@@ -1,0 +1,63 @@
+"""The benchmarks that `--against` names, and saying which of their items a problem is."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from hardset.curate.overlap.contamination import Index
+from hardset.curate.settings import BENCHMARKS, Reading
+from hardset.curate.source import Source
+from hardset.data.problem import Problem
+from hardset.errors import HardsetError, RowError, brief
+
+MAX_ITEMS = 200_000
+
+
+class Benchmarks:
+    def __init__(self, names: Sequence[str], threshold: float) -> None:
+        self._threshold = threshold
+        self._items: list[tuple[str, str, str]] = []  # the benchmark, the item's place in it, and its start
+        self.sizes: dict[str, int] = {}
+        self.hits: dict[str, int] = {}
+        self.unreadable = 0
+        self._index = Index(problem for name in dict.fromkeys(names) for problem in self._read(name))
+
+    def check(self, problems: Sequence[Problem]) -> Iterator[RowError | None]:
+        for hit in self._index.nearest(problems):
+            if hit is None or hit.score < self._threshold:
+                yield None
+                continue
+            benchmark, where, start = self._items[hit.item]
+            self.hits[benchmark] += 1
+            yield RowError("contaminated", f"{where}, score {hit.score:.2f}: {start}")
+
+    def _read(self, name: str) -> Iterator[Problem]:
+        is_named, source = name in BENCHMARKS, _open(name)
+        label = Path(name).name if source.files else name
+        if len(self._items) + source.count > MAX_ITEMS:
+            raise HardsetError(f"--against {name} brings the benchmarks over the limit of {MAX_ITEMS:,} problems")
+        self.sizes.setdefault(label, 0)
+        self.hits[label] = 0
+        for where, (problem, fault) in source.located():
+            if fault:
+                self.unreadable += 1
+                continue
+            self.sizes[label] += 1
+            self._items.append((label, f"{label}: {where}" if is_named else where, brief(problem.question, 120)))
+            yield problem
+        if not self.sizes[label]:
+            raise HardsetError(f"--against {name} has no problem that can be read")
+
+
+def _open(name: str) -> Source:
+    """Of a Hub dataset the test split is taken, else the train split. Of a folder, every file."""
+    dataset, config, split = BENCHMARKS.get(name, (name, None, "test"))
+    try:
+        try:
+            return Source(dataset, Reading(dataset_config=config, split=split), needs=["question"], is_benchmark=True)
+        except HardsetError as error:
+            if 'Unknown split "test"' not in str(error):
+                raise
+            return Source(dataset, Reading(), needs=["question"])
+    except HardsetError as error:
+        known = "" if dataset != name or "/" in name else f". The named benchmarks are {', '.join(BENCHMARKS)}"
+        raise HardsetError(f"--against {name}: {str(error).partition('. Name one with')[0]}{known}") from None

@@ -1,0 +1,182 @@
+"""Finding a benchmark's problems in a training set, even in other words.
+
+A paraphrase changes words and keeps the rest, so four kinds of evidence are weighed: the rarer words, the numbers,
+the formulas and the gold answer. A problem of the same kind with other numbers has the words and little else.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from hardset.curate.overlap.tokens import tokens
+from hardset.data.problem import Problem
+from hardset.verify.math.arithmetic import evaluate
+from hardset.verify.math.latex import normalise, squeezed
+
+_STOCK = ENGLISH_STOP_WORDS | frozenset(
+    re.findall(
+        r"\w+",
+        """what compute calculate determine evaluate express answer enter value values let given suppose number numbers
+        total common fraction form simplest simplify nearest decimal relatively does did following separated commas
+        possible equal equals satisfy satisfies solve write terms need needs s t step boxed final please
+        input output print line lines contains test case cases example examples function python return returns def""",
+    )
+)
+_DRAWING = re.compile(r"\[asy\].*?(?:\[/asy\]|\Z)", re.DOTALL)
+_STOCK_PHRASES = re.compile(
+    r"where [^.?]{0,40} (?:relatively prime|coprime) positive integers"
+    r"|(?:express|give|write|enter|round|provide) (?:your|the) (?:final )?answer[^.\n]{0,120}",
+)
+_MULTIPLES = {"twice": "2", "double": "2", "thrice": "3", "triple": "3", "dozen": "12", "half": "2", "hundred": "100"}
+_ENDING = re.compile(r"(?<=...)(?:ies|ied|ing|ed|es|ly|e|y|(?<!s)s)$")
+_DRESSING = re.compile(r"^\$?[a-z]\s?=|(?<=\d)(?:\s?\\?%|\^\{?\\circ\}?| [a-z ]{2,}|\s?\\text\{[a-z ]+\})\$?$")
+_CANDIDATES = 4
+_LEAST_COSINE = 0.25
+_MOST_PAIRS = 4_000_000
+_BACKGROUND = 500  # how many unseen problems a small benchmark is imagined among, so that nothing in it seems common
+
+
+class Evidence(NamedTuple):
+    """What a problem says, for comparing."""
+
+    words: frozenset[str]
+    numbers: frozenset[str]
+    formulas: frozenset[str]
+    """Runs of three symbols."""
+    golds: frozenset[Hashable]
+    """Its answer or, for code, its tests' cases."""
+    is_code: bool
+    figures: int
+    """A hash of its drawings and images."""
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self:
+        found = tokens(_STOCK_PHRASES.sub(" ", _DRAWING.sub(" ", problem.question.lower())))
+        words, numbers, formulas = [], [], set()
+        run: list[str] = []
+        for token in found:
+            if token.isalpha() and len(token) > 1:
+                run = []
+                if token in _MULTIPLES:
+                    numbers.append(_MULTIPLES[token])
+                elif token not in _STOCK:
+                    words.append(_stem(token))
+                continue
+            if token[0].isdigit():
+                numbers.append(token)
+            run.append(token)
+            if len(run) > 2:
+                formulas.add(" ".join(run[-3:]))
+        figures = hash((*_DRAWING.findall(problem.question), *(image["bytes"] for image in problem.images)))
+        return cls(
+            frozenset(words),
+            frozenset(numbers),
+            frozenset(formulas),
+            _golds(problem),
+            problem.tests is not None,
+            figures,
+        )
+
+    def terms(self) -> frozenset[str]:
+        return self.words | self.numbers | self.formulas
+
+
+class Hit(NamedTuple):
+    item: int
+    score: float
+
+
+class Index:
+    """A benchmark's problems. What counts as rare depends on them alone, so no row's fate depends on other rows."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self._items = [Evidence.of(problem) for problem in problems]
+        counts = Counter(term for item in self._items for term in item.terms())
+        self._unseen = math.log(len(self._items) + _BACKGROUND)
+        self._rarity = {term: self._unseen - math.log(count + 1) for term, count in counts.items()}
+        self._columns = {term: place for place, term in enumerate(counts)}
+        self._vectors = self._vectorise(self._items).T.tocsr()
+        self._by_gold: dict[Hashable, list[int]] = {}
+        for place, item in enumerate(self._items):
+            for gold in item.golds:
+                self._by_gold.setdefault(gold, []).append(place)
+
+    def nearest(self, problems: Sequence[Problem]) -> Iterator[Hit | None]:
+        """For each problem, the item that it is most likely a copy of, if any is at all like it."""
+        step = max(_MOST_PAIRS // len(self._items), 1)
+        for start in range(0, len(problems), step):
+            rows = [Evidence.of(problem) for problem in problems[start : start + step]]
+            for row, cosines in zip(rows, (self._vectorise(rows) @ self._vectors).toarray(), strict=True):
+                hits = (Hit(item, self._score(row, self._items[item])) for item in self._candidates(row, cosines))
+                yield max(hits, key=lambda hit: hit.score, default=None)
+
+    def _candidates(self, row: Evidence, cosines: NDArray[np.float32]) -> list[int]:
+        for gold in row.golds & self._by_gold.keys():
+            cosines[self._by_gold[gold]] *= 4
+        close = np.flatnonzero(cosines > _LEAST_COSINE)
+        return list(close[np.argsort(-cosines[close], kind="stable")[:_CANDIDATES]].tolist())
+
+    def _score(self, row: Evidence, item: Evidence) -> float:
+        """1 for a copy. The same gold makes up for other words; another gold leaves room only for typography."""
+        words = self._overlap(row.words, item.words, omission=0.5, doubt=0)
+        numbers = self._overlap(row.numbers, item.numbers, omission=0.5, doubt=2)
+        formulas = self._overlap(row.formulas, item.formulas, omission=0.2, doubt=15)
+        likeness = math.sqrt(words) * numbers * formulas
+        if row.golds & item.golds:
+            return float(likeness**0.7)
+        if not (row.golds and item.golds) or (row.is_code and item.is_code):  # other tests contradict nothing
+            return float(likeness**1.3)
+        return likeness**6 if row.figures == item.figures else 0.0
+
+    def _overlap(self, one: frozenset[str], other: frozenset[str], omission: float, doubt: float) -> float:
+        """The share of their rarity that they have in common. What one only leaves out counts less than what differs.
+
+        `doubt` is rarity that both are given for nothing, so that a lone difference between short lists is not all.
+        """
+        shared = self._weight(one & other) + doubt
+        less, more = sorted((self._weight(one - other), self._weight(other - one)))
+        return shared / (shared + less + omission * (more - less)) if more else 1.0
+
+    def _weight(self, terms: Iterable[str]) -> float:
+        return math.fsum(self._rarity.get(term, self._unseen) for term in terms)
+
+    def _vectorise(self, rows: Sequence[Evidence]) -> csr_array:
+        """TF-IDF with binary counts, in which a term that the benchmark lacks still adds to a row's length."""
+        values: list[float] = []
+        columns: list[int] = []
+        ends = [0]
+        for row in rows:
+            terms = row.terms()
+            known = sorted(terms & self._columns.keys())
+            weights = [self._rarity[term] for term in known]
+            length = math.hypot(*weights, self._unseen * math.sqrt(len(terms) - len(known)))
+            values += [weight / length for weight in weights]
+            columns += [self._columns[term] for term in known]
+            ends.append(len(columns))
+        return csr_array((values, columns, ends), shape=(len(rows), len(self._columns)), dtype=np.float32)
+
+
+@lru_cache(maxsize=1 << 16)
+def _stem(word: str) -> str:
+    return _ENDING.sub("", word)
+
+
+def _golds(problem: Problem) -> frozenset[Hashable]:
+    if problem.tests:
+        cases = problem.tests["cases"][:20]
+        return frozenset("".join(f"{case['input']}\0{case['output']}".split())[:200] for case in cases)
+    if not (answer := problem.answer[:200]):
+        return frozenset()
+    if re.fullmatch(r"\d+(?:,\d{3})*", answer):
+        return frozenset([int(answer.replace(",", ""))])
+    text = normalise(_DRESSING.sub("", answer))
+    value = evaluate(text)
+    return frozenset([squeezed(text) if value is None else value])

@@ -1,0 +1,171 @@
+"""Exact and near duplicates, in memory that does not depend on the length of the text.
+
+Two questions can be duplicates only if they have the same numbers and operators. Among those, MinHash proposes the
+likeliest earlier row, and the two texts and answers then decide.
+"""
+
+import hashlib
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from rensa import RMinHash
+
+from hardset.curate.filters.math import is_same_answer
+from hardset.curate.overlap.tokens import tokens
+from hardset.curate.settings import CurateSettings
+from hardset.data.problem import Problem
+from hardset.errors import RowError, brief
+from hardset.verify.grader import Grader
+
+_BANDS, _ROWS = 16, 3  # a pair with a similarity of 0.7 shares a band 99.9% of the time
+_OPERATORS = frozenset("+-*/^=<>!%|")
+_ASKING = ("what", "is", "find", "compute", "calculate", "determine", "evaluate", "value", "of", "the", "an")
+_POLITE = ("please", "solve", "following", "this", "problem", "question", "answer", "final", "your", "show", "work")
+_FILLER = frozenset((*_ASKING, *_POLITE, "step", "by", "think", "reason", "let", "s", "put", "within"))
+_SURE_WITHOUT_ANSWERS = 0.9
+
+
+class _Text(NamedTuple):
+    words: list[str]
+    """Without those that change no problem."""
+    pairs: set[str]
+    math: list[str]
+
+    @classmethod
+    @lru_cache(maxsize=16)  # some sets repeat each row a hundred times
+    def of(cls, question: str) -> "_Text":
+        found = tokens(question)
+        words = [token for token in found if token not in _FILLER] or found or [question]
+        math = [token for token in words if token[0] in "0123456789\\" or token in _OPERATORS]
+        return cls(words, {*map(" ".join, pairwise(words))} or {words[0]}, math)
+
+
+class Duplicates:
+    """Rows are numbered by their place in the input. `fetch` gives back one that was added."""
+
+    def __init__(self, fetch: Callable[[int], tuple[str, Problem]], grader: Grader, settings: CurateSettings) -> None:
+        self._fetch, self._grader, self._similarity = fetch, grader, settings.similarity
+        self._drops_repeats = "duplicate" not in settings.allow
+        self._drops_conflicts = "conflicting_answers" not in settings.allow
+        self._by_text: dict[int, int] = {}
+        self._places, self._maths, self._answers = array("q"), array("Q"), array("Q")
+        self._sketches = array("I")
+        self._copies: dict[int, int] = {}  # to the place of the row that it repeats word for word
+        self._near: dict[int, tuple[int, float]] = {}  # to the place of the row that is kept
+        self._disputed: dict[int, list[str]] = {}  # the differing answers of a row and its copies
+        self.look_alikes: list[tuple[str, str]] = []
+        """The ids of pairs that are nearly the same but for their answers. One word can do that, so both are kept."""
+
+    def add(self, place: int, problem: Problem) -> None:
+        text = _Text.of(problem.question)
+        shown = f"{problem.starter_code or ''}\0{problem.prefix or ''}\0"
+        shown += "".join(hashlib.sha256(image["bytes"]).hexdigest() for image in problem.images)
+        entry = self._by_text.setdefault(_hash(shown + " ".join(text.words), 12), len(self._places))
+        answer = _hash(problem.answer)
+        if entry < len(self._places):
+            self._copies[place] = self._places[entry]
+            if answer != self._answers[entry] and self._drops_conflicts and problem.answer:
+                self._compare_answers(self._places[entry], problem)
+            return
+        self._places.append(place)
+        self._maths.append(_hash(shown + " ".join(sorted(text.math))))
+        self._answers.append(answer)
+        if self._similarity < 1 and self._drops_repeats:
+            sketch = RMinHash(_BANDS * _ROWS, 0)
+            sketch.update(list(text.pairs))
+            self._sketches.extend(sketch.digest())
+
+    def settle(self) -> None:
+        """Call once every row has been added."""
+        self._by_text.clear()
+        for place, earlier in self._candidates() if self._sketches else ():
+            problem, other = self._fetch(place)[1], self._fetch(earlier)[1]
+            similarity = _similarity(problem, other)
+            is_disputed = place in self._disputed or earlier in self._disputed
+            if similarity < self._similarity or problem.family_id == other.family_id or is_disputed:
+                continue
+            if self._agree(problem, other, similarity):
+                self._near[place] = self._near.get(earlier, (earlier,))[0], similarity
+            elif problem.tests is None:
+                self.look_alikes.append((other.id, problem.id))
+
+    def drops(self, place: int) -> bool:
+        is_repeat = place in self._copies or place in self._near
+        return self._copies.get(place, place) in self._disputed or (is_repeat and self._drops_repeats)
+
+    def fault(self, place: int) -> RowError | None:
+        """Where copies disagree, nothing says which is right, so all are set aside."""
+        if not self.drops(place):
+            return None
+        first = self._copies.get(place, place)
+        if answers := self._disputed.get(first):
+            listing = "; ".join(brief(answer, 40) for answer in answers)
+            return RowError("conflicting_answers", f"duplicates of this question have conflicting answers: {listing}")
+        kept, similarity = self._near.get(first, (first, None))
+        where, original = self._fetch(kept)
+        how = f"nearly the same question (similarity {similarity:.2f})" if similarity else "the same question"
+        return RowError("duplicate", f"{where} (id {original.id}) has {how}")
+
+    def _compare_answers(self, first: int, problem: Problem) -> None:
+        answers = self._disputed.get(first) or [self._fetch(first)[1].answer]
+        if len(answers) < 8 and not any(is_same_answer(problem, answer, self._grader) for answer in answers):
+            self._disputed[first] = [*answers, problem.answer]
+
+    def _agree(self, problem: Problem, other: Problem, similarity: float) -> bool:
+        if problem.tests is None or other.tests is None:
+            return problem.tests == other.tests and is_same_answer(problem, other.answer, self._grader)
+        one, two = (
+            {tuple(case["input"].split()): (case["output"] or "").split() for case in tests["cases"]}
+            for tests in (problem.tests, other.tests)
+        )
+        shared = one.keys() & two.keys()
+        return all(one[given] == two[given] for given in shared) if shared else similarity >= _SURE_WITHOUT_ANSWERS
+
+    def _candidates(self) -> Iterator[tuple[int, int]]:
+        """For each row that shares a band with earlier ones, the best of them: the same answer, then the most alike."""
+        sketches = np.frombuffer(self._sketches, np.uint32).reshape(-1, _BANDS * _ROWS)
+        maths, answers = np.frombuffer(self._maths, np.uint64), np.frombuffer(self._answers, np.uint64)
+        best, scores = np.zeros(len(maths), np.int64), np.zeros(len(maths))
+        for band in range(_BANDS):
+            keys = maths.copy()
+            for column in sketches[:, band * _ROWS : (band + 1) * _ROWS].T:
+                keys = (keys ^ column) * np.uint64(0x9E3779B97F4A7C15)
+            for later, earlier in (*_neighbours(keys), *_neighbours(keys ^ answers)):
+                estimate = (sketches[later] == sketches[earlier]).mean(axis=1)
+                score = (estimate + (answers[later] == answers[earlier])) * (estimate >= self._similarity - 0.2)
+                is_better = score > scores[later]
+                best[later[is_better]], scores[later[is_better]] = earlier[is_better], score[is_better]
+        for entry in np.flatnonzero(scores):
+            yield self._places[entry], self._places[best[entry]]
+
+
+def _neighbours(keys: NDArray[np.uint64]) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+    """Each row with the one before it that has its key, and with the first. All pairs could be quadratic."""
+    order = np.argsort(keys, kind="stable")
+    ordered = keys[order]
+    later = np.flatnonzero(ordered[1:] == ordered[:-1]) + 1
+    yield order[later], order[later - 1]
+    yield order[later], order[np.searchsorted(ordered, ordered[later])]
+
+
+def _similarity(problem: Problem, other: Problem) -> float:
+    """The Jaccard similarity of their word pairs, or 0 if a number or an operator differs or has another's place."""
+    one, two = (_Text.of(each.question) for each in (problem, other))
+    if one.math != two.math and _in_context(one) != _in_context(two):  # whole sentences may have moved
+        return 0.0
+    return len(one.pairs & two.pairs) / len(one.pairs | two.pairs)
+
+
+def _in_context(text: _Text) -> Counter[tuple[str, str]]:
+    math = set(text.math)
+    return Counter(pair for pair in pairwise([*text.words, ""]) if pair[0] in math)
+
+
+def _hash(text: str, size: int = 8) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=size).digest())

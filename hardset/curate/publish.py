@@ -1,0 +1,95 @@
+"""Putting an export on the Hub in one commit, so that no reader ever sees a mix of two versions."""
+
+import logging
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
+
+from hardset.curate.settings import PublishSettings
+from hardset.data.digest import file_digest
+from hardset.data.folder import CARD
+from hardset.data.manifest import Manifest
+from hardset.errors import HardsetError, brief
+
+log = logging.getLogger("hardset")
+
+# What `datasets` would read beside the new shards, or check them against.
+_REPLACED = re.compile(r"(?:data|phase-\d+)/[^/]+\.parquet|dataset_infos\.json")
+_ADVICE = {
+    401: "log in with `hf auth login`, or set HF_TOKEN",
+    403: "the token may not write there",
+    412: "someone else changed it meanwhile; publish again",
+}
+
+
+@dataclass(frozen=True)
+class Publication:
+    repo: str
+    private: bool
+    configs: list[str]
+    uploaded: list[str]
+    removed: list[str]
+    commit: str | None
+    """None after a dry run."""
+
+    def __str__(self) -> str:
+        where = f"{self.repo} ({'private' if self.private else 'public'}), with the configs {', '.join(self.configs)}"
+        lines = [f"Published {where}." if self.commit else f"Dry run: nothing was changed. It would publish {where}."]
+        return "\n".join(lines + [f"  + {path}" for path in self.uploaded] + [f"  - {path}" for path in self.removed])
+
+
+def publish(folder: Path, manifest: Manifest, card: str, settings: PublishSettings) -> Publication:
+    """`folder` is an export. Its rejects and its manifest, which names local paths and servers, stay here."""
+    shards = [shard for shard in manifest.shards if _REPLACED.fullmatch(shard.path)]
+    for shard in shards:
+        if not (folder / shard.path).is_file() or file_digest(folder / shard.path) != shard.sha256:
+            raise HardsetError(
+                f"{folder / shard.path} is not as it was exported, so its card would be wrong; export again"
+            )
+    files: dict[str, Path | bytes] = {shard.path: folder / shard.path for shard in shards} | {CARD: card.encode()}
+    configs = ["default", *dict.fromkeys(path.partition("/")[0] for path in files if path.startswith("phase-"))]
+    plan = Publication(settings.repo, not settings.public, configs, list(files), [], None)
+    try:
+        return _commit(HfApi(), plan, files, settings.dry_run)
+    except HardsetError:
+        raise
+    except Exception as error:  # the client raises its transport's errors too, and others that wrap them
+        if settings.dry_run:
+            log.warning("the Hub could not be asked which files would be removed: %s", brief(error))
+            return plan
+        refusal = error if isinstance(error, HfHubHTTPError) else error.__cause__
+        status = refusal.response.status_code if isinstance(refusal, HfHubHTTPError) else 0
+        advice = _ADVICE.get(status, "it can be tried again")
+        raise HardsetError(f"publishing {settings.repo} failed ({advice}): {brief(error)}") from error
+
+
+def _commit(api: HfApi, plan: Publication, files: dict[str, Path | bytes], dry_run: bool) -> Publication:
+    repo, private = plan.repo, plan.private
+    try:
+        before = api.dataset_info(repo)
+    except RepositoryNotFoundError:
+        before = None
+    if before and private and not before.private:
+        raise HardsetError(f"{repo} exists and is public; pass --public to publish there, or choose another --repo")
+    present = api.list_repo_files(repo, repo_type="dataset", revision=before.sha) if before else []
+    stale = [path for path in present if _REPLACED.fullmatch(path) and path not in files]
+    if dry_run:
+        return replace(plan, removed=stale)
+    if not before:
+        api.create_repo(repo, repo_type="dataset", private=private)
+    additions = [CommitOperationAdd(path, content) for path, content in files.items()]
+    api.preupload_lfs_files(repo, additions, repo_type="dataset")
+    operations: list[CommitOperation] = [*additions, *map(CommitOperationDelete, stale)]
+    commit = api.create_commit(
+        repo,
+        operations,
+        commit_message="Publish with hardset",
+        repo_type="dataset",
+        parent_commit=before.sha if before else None,
+    )
+    if before and before.private and not private:
+        api.update_repo_settings(repo, private=False, repo_type="dataset")
+    return replace(plan, removed=stale, commit=commit.oid)

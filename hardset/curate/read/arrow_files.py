@@ -1,0 +1,105 @@
+"""Inputs that declare their types: Parquet files, Arrow files and streams, and Hub datasets."""
+
+import gzip
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hardset.curate.read.tables import DAMAGED_GZIP, Record, Table, is_gzip
+from hardset.curate.settings import Reading
+from hardset.data.digest import file_digest
+from hardset.data.schema import check_shard_format
+from hardset.errors import HardsetError, brief
+
+_BATCH_BYTES = 8 << 20
+
+
+def open_parquet(path: Path, limit: int | None) -> Table:
+    with _opened(path, "Parquet") as file:
+        schema, metadata = (parquet := pq.ParquetFile(file)).schema_arrow, parquet.metadata
+    check_shard_format(path, schema)
+    size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        with _opened(path, "Parquet") as file:
+            parquet = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+            yield from parquet.iter_batches(_batch_rows(metadata.num_rows, size), use_threads=False)
+
+    return _table(path, schema, metadata.num_rows, limit, file_digest(path), batches)
+
+
+def open_arrow(path: Path, limit: int | None) -> Table:
+    def batches() -> Iterator[pa.RecordBatch]:
+        with _opened(path, "Arrow") as file:
+            is_stream = file.read(6) != b"ARROW1"
+            file.seek(0)
+            if is_stream:
+                yield from pa.ipc.open_stream(file)
+            else:
+                reader = pa.ipc.open_file(file)
+                yield from map(reader.get_batch, range(reader.num_record_batches))
+
+    schema, rows = pa.schema([]), 0
+    for batch in batches():
+        schema, rows = batch.schema, rows + batch.num_rows
+    return _table(path, schema, rows, limit, file_digest(path), batches)
+
+
+def open_hub(name: str, settings: Reading) -> Table:
+    import datasets
+
+    try:
+        dataset = datasets.load_dataset(
+            name, settings.dataset_config, split=settings.split, revision=settings.dataset_revision
+        )
+    except Exception as error:  # it raises a different kind for each of network, access, config and split
+        hint = "check the name, --dataset-config and --split"
+        raise HardsetError(f"'{name}' is no file here, and the Hub did not give it; {hint}: {brief(error)}") from error
+    arrow, schema = dataset.with_format("arrow"), dataset.features.arrow_schema
+    return _table(name, schema, len(dataset), settings.limit, dataset._fingerprint, lambda: arrow.iter(256))
+
+
+def _table(
+    where: Path | str,
+    schema: pa.Schema,
+    rows: int,
+    limit: int | None,
+    fingerprint: str,
+    batches: Callable[[], Iterator[Any]],
+) -> Table:
+    def found() -> Iterator[dict[str, Any]]:
+        for batch in batches():
+            step = _batch_rows(batch.num_rows, batch.nbytes)
+            for start in range(0, batch.num_rows, step):
+                yield from batch.slice(start, step).to_pylist()
+
+    def records() -> Iterator[Record]:
+        return ((f"row {number}", record) for number, record in enumerate(islice(found(), limit), 1))
+
+    types = {column.name: column.type for column in schema}
+    name, folder = (where.name, where.parent) if isinstance(where, Path) else (where, Path())
+    return Table(name, types, rows if limit is None else min(rows, limit), fingerprint, records, folder)
+
+
+def _batch_rows(rows: int, size: int) -> int:
+    return min(max(_BATCH_BYTES * rows // max(size, 1), 1), 1024)
+
+
+@contextmanager
+def _opened(path: Path, kind: str) -> Iterator[IO[bytes]]:
+    try:
+        with tempfile.TemporaryFile() if is_gzip(path) else path.open("rb") as file:
+            if is_gzip(path):  # both formats are read out of order, which gzip cannot do
+                with gzip.open(path) as packed:
+                    shutil.copyfileobj(packed, file)
+                file.seek(0)
+            yield file
+    except (pa.ArrowException, OSError, *DAMAGED_GZIP) as error:
+        raise HardsetError(f"{path} cannot be read as {kind}: {brief(error)}") from None

@@ -1,0 +1,52 @@
+"""From what an answer column holds to a gold answer."""
+
+import ast
+import re
+from contextlib import suppress
+from typing import Any
+
+from hardset.data.problem import answer_text
+from hardset.errors import RowError
+from hardset.verify.math.extract import boxed_answer, last_box
+
+_WORKED = re.compile(r"(?:^|\s)####\s*(\S.*)\Z")
+_TAGGED = re.compile(r"<answer>((?:(?!<answer>).)*)</answer>\s*\Z", re.DOTALL)
+_CALCULATOR_NOTE = re.compile(r"<<[^<>\n]*>>")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_PADDED = re.compile(r"(-?)0*(\d+?)(?:\.0+)?")
+_WITH_COMMA = re.compile(r"-?(?:\d+|\d{1,3}(?:\.\d{3})+)(?:,\d+)?")
+
+
+def gold_and_solution(answer: Any, solution: str) -> tuple[str, str]:
+    """Either column may hold a worked solution that ends in the gold, as GSM8K's and MATH's do."""
+    gold = answer_text(_listed(answer))
+    text = gold or solution
+    if worked := _WORKED.search(text):
+        solution = solution if gold and solution else _CALCULATOR_NOTE.sub("", text)
+        gold = worked[1].replace(",", "") if _THOUSANDS.fullmatch(worked[1]) else worked[1]
+    elif last_box(text) is not None:
+        is_bare = text.strip("$. ").startswith("\\boxed")
+        gold, solution = boxed_answer(text) or "", solution or ("" if is_bare else text)
+    elif tagged := _TAGGED.search(text):
+        is_bare = tagged.start() == 0
+        gold, solution = tagged[1].strip(), (solution if gold else "") or ("" if is_bare else text)
+    padded = _PADDED.fullmatch(gold) if len(gold) < 100 else None
+    return padded[1] + padded[2] if padded else gold, solution
+
+
+def with_decimal_point(answer: Any, mark: str | None) -> Any:
+    """An answer of a file that may write 3,5 for 3.5. Raises RowError if that matters and `mark` does not say."""
+    if not (isinstance(answer, str) and _WITH_COMMA.fullmatch(answer := answer.strip())):
+        return answer
+    if mark is None and "," in answer:
+        advice = "pass --decimal-mark ',' if it is one, or '.' if not"
+        raise RowError("unreadable", f"the comma in the answer '{answer}' may be a decimal mark; {advice}")
+    return answer.replace(".", "").replace(",", ".") if mark == "," else answer
+
+
+def _listed(answer: Any) -> Any:
+    """A list of texts that was saved in a cell as Python or JSON writes one."""
+    if isinstance(answer, str) and answer.startswith(("['", '["')) and len(answer) < 10_000:
+        with suppress(ValueError, SyntaxError, TypeError):
+            return ast.literal_eval(answer)
+    return answer

@@ -1,0 +1,101 @@
+"""JSON Lines, and JSON documents that hold a table."""
+
+import json
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from hardset.curate.read.tables import (
+    MAX_LINE_CHARACTERS,
+    Record,
+    Table,
+    Unreadable,
+    numbered_lines,
+    open_text,
+    suffix,
+    text_table,
+)
+from hardset.errors import HardsetError, brief
+
+MAX_DOCUMENT_CHARACTERS = 256_000_000
+_ROW_KEYS = ("data", "rows", "items", "records", "examples", "instances", "problems", "questions", "train")
+
+
+def open_json(path: Path, limit: int | None) -> Table:
+    is_lines = _has_a_row_on_each_line(path)
+    return text_table(path, lambda: _lines(path) if is_lines else _document(path), limit)
+
+
+def _has_a_row_on_each_line(path: Path) -> bool:
+    """People use either suffix for either kind, so the first two lines decide where they can."""
+    with open_text(path) as file:
+        start = (file.readline(MAX_LINE_CHARACTERS).rstrip() for _ in range(100))
+        first, second = islice(chain(filter(None, start), ["", ""]), 2)
+    if first.strip() in ("[", "{") or first.startswith("[{"):
+        return False
+    return suffix(path) != ".json" or not first or (second.startswith("{") and not first.endswith((",", "[")))
+
+
+def _lines(path: Path) -> Iterator[Record]:
+    for number, line in numbered_lines(path):
+        if line := line.lstrip("\ufeff").strip():  # files that were joined keep their byte order marks
+            yield f"line {number}", _parsed(line)
+
+
+def _parsed(line: str) -> dict[str, Any] | Unreadable:
+    try:
+        record = json.loads(line, strict=False)
+    except json.JSONDecodeError as error:
+        return Unreadable(line, f"is not valid JSON ({error.msg}: column {error.pos + 1})")
+    except (ValueError, RecursionError) as error:
+        return Unreadable(line, f"cannot be read ({brief(error, 100)})")
+    return record if isinstance(record, dict) and "\\ud" not in line and "\\uD" not in line else _checked(record)
+
+
+def _checked(record: Any) -> dict[str, Any] | Unreadable:
+    if not isinstance(record, dict):
+        return Unreadable(json.dumps(record), f"is a JSON {type(record).__name__}, not an object")
+    try:
+        json.dumps(record, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        return Unreadable(json.dumps(record), "holds half of a Unicode surrogate pair")
+    return record
+
+
+def _document(path: Path) -> Iterator[Record]:
+    for number, record in enumerate(_rows(_load(path), path), 1):
+        yield f"item {number}", _checked(record)
+
+
+def _load(path: Path) -> Any:
+    with open_text(path) as file:
+        text = file.read(MAX_DOCUMENT_CHARACTERS + 1)
+    if len(text) > MAX_DOCUMENT_CHARACTERS:
+        limit = f"{MAX_DOCUMENT_CHARACTERS:,} characters for a JSON document"
+        raise HardsetError(f"{path} is over the limit of {limit}; save it as JSONL or Parquet, which have none")
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise HardsetError(f"{path} is not valid JSON: {brief(error)}") from None
+
+
+def _rows(document: Any, path: Path) -> list[Any]:
+    """A list of rows, one under a key, rows by id, columns as pandas writes them, or a single row."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    values = list(document.values())
+    if all(isinstance(value, dict) for value in values):
+        if values and all(key.isdigit() for value in values for key in value):
+            return [{name: column.get(key) for name, column in document.items()} for key in values[0]]
+        return [{"key": key} | row for key, row in document.items()]
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        return [dict(zip(map(str, document["columns"]), row, strict=False)) for row in document["data"]]
+    lists = [key for key, value in document.items() if isinstance(value, list) and value and isinstance(value[0], dict)]
+    if len(lists) > 1 and len(lists) == len(values):
+        raise HardsetError(f"{path} holds several lists of rows ({brief(', '.join(lists), 99)}); give each a file")
+    if len(lists) == 1 and lists[0].lower() in _ROW_KEYS:
+        return list(document[lists[0]])
+    if all(isinstance(value, list) and len(value) == len(values[0]) for value in values) and len(lists) < len(values):
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    return list(values[0]) if len(lists) == len(values) else [document]

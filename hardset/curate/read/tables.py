@@ -1,0 +1,87 @@
+"""What every reader gives: a file's columns, and its records a few at a time."""
+
+import gzip
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
+
+import pyarrow as pa
+
+from hardset.curate.read import columns
+from hardset.data.digest import file_digest
+from hardset.errors import HardsetError, brief
+
+MAX_LINE_CHARACTERS = 64_000_000
+MAX_COLUMNS = 1000
+DAMAGED_GZIP = (gzip.BadGzipFile, EOFError, zlib.error)
+
+
+class Unreadable(NamedTuple):
+    text: str
+    why: str
+
+
+Record = tuple[str, dict[str, Any] | Unreadable]
+"""Where a row is, as "line 7", and what it holds."""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    types: dict[str, pa.DataType]
+    rows: int
+    fingerprint: str
+    records: Callable[[], Iterator[Record]]
+    folder: Path = Path()
+    """What the paths of its images are relative to."""
+    has_semicolons: bool = False
+    """Spreadsheets separate cells by semicolons where a comma is the decimal mark."""
+
+
+def is_gzip(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def suffix(path: Path) -> str:
+    """The suffix that tells the format: `.csv` for `a.CSV.gz`."""
+    return (path.with_suffix("") if is_gzip(path) else path).suffix.lower()
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    try:
+        with gzip.open(path, "rt", encoding="utf-8-sig") if is_gzip(path) else path.open(encoding="utf-8-sig") as file:
+            yield file
+    except UnicodeDecodeError:
+        raise HardsetError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except DAMAGED_GZIP as error:
+        raise HardsetError(f"{path} is not a whole gzip file: {brief(error)}") from None
+
+
+def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    with open_text(path) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
+            if len(line) > MAX_LINE_CHARACTERS:
+                raise HardsetError(f"line {number} of {path} is over the limit of {MAX_LINE_CHARACTERS:,} characters")
+            yield number, line
+
+
+def text_table(path: Path, records: Callable[[], Iterator[Record]], limit: int | None) -> Table:
+    """A file that declares no types. It is read once here, so that no later row can break the schema."""
+    types = columns.Types()
+    rows, first_fault = 0, ""
+    for where, record in islice(records(), limit):
+        rows += 1
+        if isinstance(record, Unreadable):
+            first_fault = first_fault or f"{where} {record.why}"
+            continue
+        types.add(record)
+        if len(types.found) > MAX_COLUMNS:
+            raise HardsetError(f"{path} has more than {MAX_COLUMNS} different columns by {where}")
+    if first_fault and not types.found:
+        raise HardsetError(f"{path} has no row that can be read: {first_fault}")
+    return Table(path.name, types.found, rows, file_digest(path), lambda: islice(records(), limit), path.parent)

@@ -1,0 +1,64 @@
+"""The commands that would make a set again, for its card. They name no local folder and no server."""
+
+import json
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hardset.curate.card import short_name
+from hardset.data.manifest import Manifest
+from hardset.pipeline.stages import STAGES
+from hardset.settings import Settings
+
+# These change how the work is done, and not its result.
+_OF_THE_MACHINE = {"store", "api_key_env", "concurrency", "timeout", "patience", "engine_options", "unsafe_no_sandbox"}
+_OF_THE_MACHINE |= {"input_price", "output_price", "samples_per_request"}
+
+
+def commands(lineage: Sequence[Manifest]) -> str:
+    first = lineage[0].input
+    input = first.name if first.sources == [first.name] else Path(first.name).name or "."
+    lines = []
+    for number, step in enumerate(lineage, 1):
+        out = f"{number}-{step.stage}"
+        options = _options(STAGES[step.stage].settings, step.settings) if step.stage in STAGES else ()
+        lines.append(" \\\n  ".join(map(shlex.join, [["hardset", step.stage, input, "--out", out], *options])))
+        input = out
+    return "\n".join(lines)
+
+
+def _options(model: type[Settings], values: Mapping[str, Any], table: str = "") -> Iterator[list[str]]:
+    for key, field in model.model_fields.items():
+        value, flag = values.get(key), "--" + key.replace("_", "-")
+        default = list(field.default) if isinstance(field.default, tuple) else field.default
+        if key in _OF_THE_MACHINE or value is None or value == default:
+            continue
+        if nested := model.table(key):
+            yield from _options(nested, value, f"{key}.")
+        elif isinstance(value, dict):
+            yield from (["--set", f"{table}{key}.{name}={_toml(item)}"] for name, item in value.items())
+        elif key == "against":
+            yield from ([flag, short_name(name)] for name in value)
+        elif table:
+            yield ["--set", f"{table}{key}={_toml(_public(key, value))}"]
+        elif isinstance(value, bool):
+            yield [flag if value else f"--no-{flag[2:]}"]
+        else:
+            yield [flag, ",".join(map(_plain, value)) if isinstance(value, list) else _plain(_public(key, value))]
+
+
+def _public(key: str, value: Any) -> Any:
+    if key == "base_url":
+        return "SERVER_URL"
+    return short_name(value) if key in ("model", "tokenizer") else value
+
+
+def _plain(value: Any) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)
