@@ -13,6 +13,7 @@ from hardset.curate.settings import CurateSettings
 from hardset.curate.source import Row, Source
 from hardset.data.folder import Output
 from hardset.data.problem import Problem
+from hardset.data.shards import size_of
 from hardset.data.spool import Shelf
 from hardset.errors import RowError
 from hardset.progress import counted
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from hardset.curate.overlap.benchmarks import Benchmarks
 
 Located = tuple[str, Row]
-_BATCH_CHARACTERS = 4_000_000
+_BATCH_BYTES = 1 << 20
 _MOST_LISTED = 100
 
 
@@ -54,14 +55,12 @@ def curate(source: Source, out: Output, session: Session, settings: CurateSettin
 
 
 def _batches(rows: Iterable[Located]) -> Iterator[list[Located]]:
+    """Small in memory, and yet enough to keep every sandbox busy."""
     batch, size = [], 0
     for row in rows:
         batch.append(row)
-        problem = row[1][0]
-        size += 4000 + len(problem.question) + len(problem.solution or "")
-        size += sum(len(image["bytes"]) for image in problem.images)
-        size += _BATCH_CHARACTERS // (8 * MAX_WORKERS) if problem.tests else 0  # tests can be very large
-        if size >= _BATCH_CHARACTERS:
+        size += size_of(row[1][0].row())
+        if size >= _BATCH_BYTES and (len(batch) >= 2 * MAX_WORKERS or size >= 64 * _BATCH_BYTES):
             yield batch
             batch, size = [], 0
     yield batch

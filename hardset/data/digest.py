@@ -5,9 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-
-def canonical_json(value: Any) -> str:
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), default=repr)
+canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=repr).encode
 
 
 def digest(value: Any) -> str:

@@ -79,13 +79,13 @@ class Output:
         self.stats: dict[str, Any] = {}
         self.notes: list[str] = []
 
-    def keep(self, problem: Problem, **added: Any) -> None:
+    def keep(self, problem: Problem, /, **added: Any) -> None:
         self._writer("data/validation" if problem.is_held_out else "data/train").write(problem, **added)
         self._kept += 1
         if problem.band and not problem.prefix:
             self._bands[problem.band] += 1
 
-    def repeat(self, phase: int, problem: Problem, **added: Any) -> None:
+    def repeat(self, phase: int, problem: Problem, /, **added: Any) -> None:
         """Write a kept row again, in the folder of a phase."""
         self._writer(f"phase-{phase}/train").write(problem, **added)
 

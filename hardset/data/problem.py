@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from decimal import Decimal
 from numbers import Integral
+from operator import attrgetter
 from typing import Any, Literal, Self
 
 from hardset.data.digest import digest
@@ -90,7 +91,11 @@ class Problem:
         return Problem.new(question, self.answer, parent_id=self.id, aspect=aspect, **inherited, **columns)
 
     def row(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in COLUMNS} | self.extra
+        return dict(zip(COLUMNS, _column_values(self), strict=True)) | self.extra
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Several times faster than a dataclass's own pickling, which stages use to keep rows on disk."""
+        return _unpickled, (_field_values(self),)
 
     def task(self) -> dict[str, Any]:
         """The columns that say what is asked, without what stages found out about it."""
@@ -100,3 +105,13 @@ class Problem:
 COLUMNS = tuple(column.name for column in fields(Problem) if column.name not in ("extra", "other_solutions"))
 _INHERITED = ("family_id", "starter_code", "tests", "images", "source", "split", "extra")
 _TASK = ("id", "question", "answer", "solution", "starter_code", "tests", "images")
+_FIELDS = tuple(column.name for column in fields(Problem))
+_column_values, _field_values = attrgetter(*COLUMNS), attrgetter(*_FIELDS)
+_SETTERS = [getattr(Problem, name).__set__ for name in _FIELDS]
+
+
+def _unpickled(values: tuple[Any, ...]) -> Problem:
+    problem = object.__new__(Problem)
+    for setter, value in zip(_SETTERS, values, strict=True):
+        setter(problem, value)
+    return problem

@@ -46,12 +46,12 @@ class ShardWriter:
         self.rows = 0
         stem.parent.mkdir(parents=True, exist_ok=True)
 
-    def write(self, problem: Problem, **added: Any) -> None:
+    def write(self, problem: Problem, /, **added: Any) -> None:
         row = problem.row()
         for name, new_name in self._moved.items():
             row[new_name] = row.pop(name, None)
         row |= added
-        size = 8 * len(row) + _size(row)
+        size = size_of(row)
         if self._group and self._group_bytes + size > min(_GROUP_BYTES, self._max_bytes // 4):
             self._write_group()
         self._group.append(row)
@@ -93,10 +93,13 @@ class ShardWriter:
         self._writer, self._shard_rows, self._shard_groups = None, 0, 0
 
 
-def _size(value: Any) -> int:
+def size_of(value: Any) -> int:
     """Roughly the bytes that a value takes in memory."""
-    if isinstance(value, str | bytes):
+    if isinstance(value, (str, bytes)):
         return 32 + len(value)
-    if isinstance(value, dict):
-        return sum(map(_size, filter(None, value.values())))
-    return sum(map(_size, value)) if isinstance(value, list | tuple) else 32
+    if not isinstance(value, (dict, list, tuple)):
+        return 32
+    size = 8 * len(value)
+    for item in filter(None, value.values() if isinstance(value, dict) else value):
+        size += 32 + len(item) if type(item) is str else size_of(item)
+    return size

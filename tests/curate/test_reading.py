@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hardset import HardsetError
-from hardset.curate import tables
+from hardset.curate.read import tables
 from hardset.pipeline import curate
 from tests.support.files import kept, rejected, sums, write_jsonl
 
@@ -37,7 +37,12 @@ def read(tmp_path):
             "So $\\boxed{\\frac{1}{2}}$.",
         ),
         ({"problem": "Q", "solution": "So $\\boxed 2$."}, "Q", "2", "So $\\boxed 2$."),
-        ({"problem": "Q", "answer": "3", "solution": "\\boxed{4}"}, "Q", "3", "\\boxed{4}"),
+        ({"problem": "Q", "answer": "3", "solution": "It is so."}, "Q", "3", "It is so."),
+        ({"problem": "Q", "answer": "025"}, "Q", "25", None),
+        ({"problem": "Q", "answer": "-43.00"}, "Q", "-43", None),
+        ({"problem": "Q", "answer": "0.50"}, "Q", "0.50", None),
+        ({"problem": "Q", "answer": 0.1 + 0.2}, "Q", "0.3", None),
+        ({"problem": "Q", "final_answer": "['1', '2']"}, "Q", "1, 2", None),
         ({"problem": "Q", "answer": "$\\boxed{3}$"}, "Q", "3", None),
         ({"question": "Q", "final_answer": ["1", "2"], "solution": ["S", "T"]}, "Q", "1, 2", "S"),
         ({"input": "Q", "target": 43.0}, "Q", "43", None),
@@ -54,12 +59,12 @@ def test_layouts(read, row, question, answer, solution):
 
 
 def test_flags_map_any_other_layout_and_an_unknown_one_lists_its_columns(read):
-    rows = [{"task": "Q", "gold": "1", "answer": "a model's"}]
-    with pytest.raises(HardsetError, match=r"columns are task, gold, answer.*--question-column"):
+    rows = [{"task": "Q", "key": "1", "answer": "a model's"}]
+    with pytest.raises(HardsetError, match=r"columns are task, key, answer.*--question-column"):
         read(rows)
     with pytest.raises(HardsetError, match="no column 'tsk'"):
         read(rows, question_column="tsk")
-    (row,) = read(rows, question_column="task", answer_column="gold")
+    (row,) = read(rows, question_column="task", answer_column="key")
     assert (row["question"], row["answer"], row["source_answer"]) == ("Q", "1", "a model's")
 
 
@@ -81,7 +86,7 @@ def test_bad_rows_are_rejects_with_their_line(read, tmp_path):
         '{"question": "\\ud83d", "answer": "1"}',
         json.dumps({"question": "D" * 100_001, "answer": "1"}),
         '{"question": "E", "answer": NaN}',
-        '{"question": "F", "answer": "proof"}',
+        '{"question": "F", "answer": "notfound"}',
         '{"question": "G \\ud83d\\ude00", "answer": "1"}',
     ]
     assert [row["question"] for row in read("\n".join(lines).encode())] == ["A", "G 😀"]
@@ -95,7 +100,7 @@ def test_bad_rows_are_rejects_with_their_line(read, tmp_path):
     ("content", "message"),
     [
         (b"", "has no rows"),
-        (b'[\n  {\n    "question": "Q"\n  }\n]', "one JSON object on each line"),
+        (b"question,answer\nQ,1", "no row that can be read: line 1 is not valid JSON"),
         ('{"question": "Q", "answer": "1"}'.encode("utf-16"), "not UTF-8"),
         (b'{"question": "Q"}', "no column of answers"),
         (b'{"question": "Q", "answer": ""}', "kept no rows.*no gold answer"),
@@ -111,14 +116,6 @@ def test_an_endless_line_is_refused(read, monkeypatch):
     monkeypatch.setattr(tables, "MAX_LINE_CHARACTERS", 100)
     with pytest.raises(HardsetError, match=r"line 1 .* over the limit"):
         read(b"x" * 1000)
-
-
-def test_a_duplicate_gives_way_to_the_first_sound_copy(read, tmp_path):
-    pairs = [("Q 1", ""), ("Q 1", "1"), ("Q  1 ", "1"), ("Q 1", "2"), ("Q 2", "1")]
-    rows = read([{"question": question, "answer": answer} for question, answer in pairs])
-    assert [(row["question"], row["answer"]) for row in rows] == [("Q 1", "1"), ("Q 2", "1")]
-    dropped = [(row["reason"], "another answer" in row["detail"]) for row in rejected(tmp_path / "out")]
-    assert dropped == [("ungradable", False), ("duplicate", False), ("duplicate", True)]
 
 
 def test_other_columns_pass_through_whatever_later_rows_hold(read, tmp_path):

@@ -44,7 +44,7 @@ def test_code_tests_and_images_survive_a_stage(tmp_path):
     }
     problem = Problem.new("Q", "1", images=[{"bytes": b"\x89PNG", "path": "a.png"}])
     other = Problem.new("R", "1", tests=tests)
-    writer = ShardWriter(tmp_path / "in", pa.schema([]), [], 10**6)
+    writer = ShardWriter(tmp_path / "in" / "part", pa.schema([]), [], 10**6)
     writer.write(problem)
     writer.write(other)
     writer.finish()
@@ -73,7 +73,7 @@ def test_shards_are_bounded_share_a_schema_and_are_all_in_the_manifest(tmp_path)
 
 def test_a_stage_does_not_hold_the_datasets_text(toy, tmp_path):
     measure(write_jsonl(tmp_path / "warm.jsonl", sums(1)), tmp_path / "warm", **toy)
-    path = write_jsonl(tmp_path / "in.jsonl", noisy(600, 50_000))
+    path = write_jsonl(tmp_path / "in.jsonl", [row | {"notes": "x" * 50_000} for row in sums(600)])
     tracemalloc.start()
     curate(path, tmp_path / "out", shard_mb=4)
     peak = tracemalloc.get_traced_memory()[1]

@@ -47,7 +47,7 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("row", LAYOUTS.values(), ids=LAYOUTS)
 def test_a_layouts_reference_passes_its_tests_after_a_trip_through_shards(tmp_path, row):
-    curate(write_jsonl(tmp_path / "in.jsonl", [row]), tmp_path / "curate")
+    curate(write_jsonl(tmp_path / "in.jsonl", [row]), tmp_path / "curate", allow="constant_output")
     grade(tmp_path / "curate", tmp_path / "out", response_column="solution")
     (graded,) = kept(tmp_path / "out")
     assert (graded["verdict"], graded["reward"], graded["answer"]) == ("correct", 1, "")
@@ -58,9 +58,10 @@ def test_math_and_code_share_a_file_and_bad_tests_are_rejects(tmp_path):
     curate(
         write_jsonl(tmp_path / "in.jsonl", [row | {"question": f"Q{n}"} for n, row in enumerate(rows)]),
         tmp_path / "out",
+        allow="constant_output",
     )
     assert [(row["answer"], bool(row["tests"])) for row in kept(tmp_path / "out")] == [("", True), ("4", False)]
-    assert [row["reason"] for row in rejected(tmp_path / "out")] == ["ungradable", "unreadable"]
+    assert [row["reason"] for row in rejected(tmp_path / "out")] == ["no_tests", "unreadable"]
 
 
 def test_code_goes_through_every_stage(server, toy, tmp_path):

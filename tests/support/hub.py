@@ -1,20 +1,27 @@
-"""A read-only stand-in for the Hub on loopback, holding one dataset: `someone/sums`."""
+"""A stand-in for the Hub's dataset API on loopback. It takes uploads by Git LFS, and not by Xet."""
 
+import base64
 import hashlib
 import json
+import os
+import re
 import threading
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
-NAME, COMMIT = "someone/sums", "a" * 40
+TOKEN = "hf_standInToken"
 
 
-class Hub(ThreadingHTTPServer):
-    def __init__(self, files):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.files = files
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+@dataclass
+class Repo:
+    files: dict
+    private: bool = False
+    commits: int = 0
+
+    @property
+    def sha(self):
+        return hashlib.sha1(repr(sorted(self.files.items())).encode()).hexdigest()
 
     def entries(self):
         folders = {path.rpartition("/")[0] for path in self.files} - {""}
@@ -22,32 +29,102 @@ class Hub(ThreadingHTTPServer):
         return files + [{"type": "directory", "path": path, "oid": path} for path in folders]
 
 
+class Hub(ThreadingHTTPServer):
+    def __init__(self, home):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.repos, self.blobs, self.writes = {}, {}, []
+        self.before_upload = lambda: 200
+        own = {"HF_ENDPOINT": self.url, "HF_HOME": str(home), "HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": "1"}
+        self.environment = {k: v for k, v in os.environ.items() if not k.startswith("HF_")} | own
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+
+
 class Handler(BaseHTTPRequestHandler):
+    def route(self):
+        found = re.match(r"(?:/api)?/datasets/([^/]+/[^/]+?)(?:\.git)?(?:/(.*))?$", unquote(urlsplit(self.path).path))
+        self.name, rest = (found[1], found[2] or "") if found else ("", "")
+        self.repo = self.server.repos.get(self.name)
+        self.is_owner = self.headers["Authorization"] == f"Bearer {TOKEN}"
+        if self.repo and self.repo.private and not self.is_owner:
+            self.repo = None
+        return [*rest.split("/", 2), "", ""][:3]
+
     def do_GET(self):
-        path, files = unquote(urlsplit(self.path).path), self.server.files
-        if NAME not in path:
-            return self.send(b"{}", 404, "RepoNotFound")
-        if "/resolve/" in path:
-            name = path.split("/resolve/")[1].partition("/")[2]
-            return self.send(files[name]) if name in files else self.send(b"{}", 404, "EntryNotFound")
-        if "/tree/" in path:
-            folder = path.split("/tree/")[1].partition("/")[2]
-            found = [entry for entry in self.server.entries() if entry["path"].startswith(folder and folder + "/")]
+        action, _, path = self.route()
+        if not self.repo:
+            return self.send({}, 404, "RepoNotFound")
+        files = self.repo.files
+        if action == "resolve":
+            return self.send(files[path]) if path in files else self.send({}, 404, "EntryNotFound")
+        if action == "tree":
+            found = [entry for entry in self.repo.entries() if entry["path"].startswith(path and path + "/")]
             if "recursive=true" not in self.path.lower():
-                found = [entry for entry in found if entry["path"].rpartition("/")[0] == folder]
-            return self.send(json.dumps(found).encode()) if found else self.send(b"{}", 404, "EntryNotFound")
-        info = {"id": NAME, "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}
-        return self.send(json.dumps(info).encode())
+                found = [entry for entry in found if entry["path"].rpartition("/")[0] == path]
+            return self.send(found) if found or not path else self.send({}, 404, "EntryNotFound")
+        siblings = [{"rfilename": name} for name in files]
+        return self.send({"id": self.name, "sha": self.repo.sha, "private": self.repo.private, "siblings": siblings})
 
     do_HEAD = do_GET
 
     def do_POST(self):
-        paths = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode()).get("paths", [])
-        self.send(json.dumps([entry for entry in self.server.entries() if entry["path"] in paths]).encode())
+        action, body = self.route()[0], self.body()
+        if action == "paths-info":
+            paths = parse_qs(body.decode()).get("paths", [])
+            return self.send([entry for entry in self.repo.entries() if entry["path"] in paths])
+        self.server.writes.append(self.path)
+        if not self.is_owner:
+            return self.send({"error": "Invalid credentials"}, 401)
+        if action == "commit":
+            return self.commit([json.loads(line) for line in body.splitlines()])
+        request = json.loads(body)
+        if self.path == "/api/repos/create":
+            name = f"{request['organization']}/{request['name']}"
+            self.server.repos[name] = Repo({".gitattributes": b""}, private=is_private(request))
+            return self.send({"url": f"{self.server.url}/datasets/{name}"})
+        if action == "preupload":
+            modes = {file["path"]: "lfs" if ".parquet" in file["path"] else "regular" for file in request["files"]}
+            return self.send({"files": [{"path": p, "uploadMode": m, "shouldIgnore": False} for p, m in modes.items()]})
+        if action == "info":
+            link = self.server.url + "/blob/"
+            objects = [each | {"actions": {"upload": {"href": link + each["oid"]}}} for each in request["objects"]]
+            return self.send({"transfer": "basic", "objects": objects})
+        return self.send({"errors": [], "warnings": []})  # the card's validation
+
+    def do_PUT(self):
+        self.server.writes.append(self.path)
+        body = self.body()
+        if self.route()[0] == "settings":
+            self.repo.private = is_private(json.loads(body))
+            return self.send({})
+        self.server.blobs[hashlib.sha256(body).hexdigest()] = body
+        return self.send({}, self.server.before_upload())
+
+    def commit(self, lines):
+        if lines[0]["value"].get("parentCommit", self.repo.sha) != self.repo.sha:
+            return self.send({"error": "A commit has happened since"}, 412)
+        for kind, value in ((line["key"], line["value"]) for line in lines[1:]):
+            if kind == "deletedFile":
+                del self.repo.files[value["path"]]
+            else:
+                content = self.server.blobs[value["oid"]] if kind == "lfsFile" else base64.b64decode(value["content"])
+                self.repo.files[value["path"]] = content
+        self.repo.commits += 1
+        url = f"{self.server.url}/datasets/{self.name}/commit/{self.repo.sha}"
+        return self.send({"commitUrl": url, "commitOid": self.repo.sha})
+
+    def body(self):
+        return self.rfile.read(int(self.headers["Content-Length"]))
 
     def send(self, body, status=200, error=None):
+        body = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
-        headers = {"Content-Length": len(body), "ETag": hashlib.sha1(body).hexdigest(), "X-Repo-Commit": COMMIT}
+        headers = {"Content-Length": len(body), "ETag": hashlib.sha1(body).hexdigest()}
+        headers |= {"X-Repo-Commit": self.repo.sha} if self.repo else {}
         for name, value in (headers | ({"X-Error-Code": error} if error else {})).items():
             self.send_header(name, str(value))
         self.end_headers()
@@ -56,3 +133,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *args):
         pass
+
+
+def is_private(request):
+    return request.get("private") or request.get("visibility") == "private"

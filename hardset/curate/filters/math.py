@@ -16,6 +16,8 @@ _BRACKETED = re.compile(
     r"(?:(?<![\w\\'])[(\[\uff08]|(?<=\\quad)\(|(?<=\\qquad)\(|(?<![^\s,;?]))([A-Ea-e])\s?[)\]\uff09]"
 )
 _DOTTED = re.compile(r"(?<![^\s;?])([A-Ea-e])\s?[.:\uff0e\uff1a\u3001]")
+_FOURTH_LABEL = re.compile(r"D[\s}$*]*[)\].:\uff09\uff0e\uff1a\u3001]")
+_SECOND_LABEL = re.compile(r"[2biI\u2161\u2171][)\uff09]|\n *(?:Part )?[2b][.:]|\u2475")
 _LETTER = re.compile(r"\(?([A-E])\)?\.?|\(([a-e])\)")
 _BY_LETTER = re.compile(r"\b(?:letter|option|choice|which of the following|which of these)", re.IGNORECASE)
 _VERBS = "find|compute|calculate|determine|evaluate|simplify|solve|express|estimate|derive|write|give|state|count|list"
@@ -38,8 +40,8 @@ _ASKS_FOR_EACH = re.compile(
     re.IGNORECASE,
 )
 _PLACE = {"a": 1, "b": 2, "c": 3, "1": 1, "2": 2, "3": 3, "i": 1, "ii": 2, "iii": 3}
-_FIGURE = "(?:figure|diagram|picture|graph|chart|image|illustration|drawing|histogram|table)"
-_MAY_POINT = re.compile("[Ff]ig|iagram|icture|raph|hart|mage|llustrat|rawing|gram|able|shown|spinner")  # quick
+_FIGURES = ("figure", "diagram", "picture", "graph", "chart", "image", "illustration", "drawing", "histogram", "table")
+_FIGURE = f"(?:{'|'.join(_FIGURES)})"
 _POINTS_AT_FIGURE = re.compile(
     rf"\b{_FIGURE}s? (?:shown )?(?:below|above|(?:on|to|at) the (?:right|left))\b(?! (?:the|a|an|its|by|and)\b| \$)"
     rf"|\b(?:accompanying|adjoining|attached) {_FIGURE}"
@@ -68,6 +70,8 @@ _CITED = re.compile(r"\[url=|source|proposed|credit|author|from|adapted|wikipedi
 def multiple_choice(problem: Problem, grader: Grader) -> str | None:
     gold = _plain(problem.answer)
     is_letter = _LETTER.fullmatch(gold) or gold in ("a", "b", "c", "d", "e")
+    if not (is_letter or gold.isalpha() or _FOURTH_LABEL.search(problem.question)):
+        return None
     text = _plain(_DRAWING.sub(" ", problem.question))
     for pattern in (_BRACKETED, _DOTTED):
         labels = list(pattern.finditer(text))
@@ -104,7 +108,7 @@ def yes_no(problem: Problem, grader: Grader) -> str | None:
 def proof(problem: Problem, grader: Grader) -> str | None:
     if problem.answer.lower() == "proof":
         return "its answer is 'proof'"
-    demand = _PROVE.search(problem.question)
+    demand = _mentions(problem, "prove", "show that", "demonstrate", "verify") and _PROVE.search(problem.question)
     if demand and not (problem.answer and _ASKS.search(problem.question)):
         return f"it asks only for a proof: '{brief(problem.question[demand.start(1) :], 80)}'"
     return None
@@ -112,6 +116,8 @@ def proof(problem: Problem, grader: Grader) -> str | None:
 
 def several_parts(problem: Problem, grader: Grader) -> str | None:
     """Conditions are numbered too, so two parts must each ask for something."""
+    if not _SECOND_LABEL.search(problem.question):
+        return None
     text = unicodedata.normalize("NFKC", _AROUND_A_LABEL.sub(" ", _DRAWING.sub(" ", problem.question)))
     labels = list(_PART.finditer(text))
     for place, (one, other) in enumerate(pairwise(labels)):
@@ -130,11 +136,17 @@ def missing_figure(problem: Problem, grader: Grader) -> str | None:
     question = problem.question
     if problem.images:
         return None
-    if mark := _IMAGE_MARK.search(question):
+    may_have_mark = _mentions(problem, "![", "img", "image", "graphics", ".png", ".jp", ".gif", ".svg")
+    if may_have_mark and (mark := _IMAGE_MARK.search(question)):
         return f"it has an image that the row lacks: '{brief(question[mark.start() :], 80)}'"
-    if (link := _LINK.search(question)) and not _CITED.search(question, max(link.start() - 40, 0), link.end()):
+    link = _mentions(problem, "http", "www.") and _LINK.search(question)
+    if link and not _CITED.search(question, max(link.start() - 40, 0), link.end()):
         return f"it relies on a link: {brief(link[0], 80)}"
-    if not _MAY_POINT.search(question) or _DRAWING.search(question) or _DATA_IN_TEXT.search(question):
+    if (
+        not _mentions(problem, *_FIGURES, "fig", "shown", "spinner", "directions")
+        or _DRAWING.search(question)
+        or _DATA_IN_TEXT.search(question)
+    ):
         return None
     pointer = _ONLY_IN_THE_FIGURE.search(question)
     if not pointer and (mention := _POINTS_AT_FIGURE.search(question)):
@@ -168,6 +180,11 @@ def is_same_answer(problem: Problem, other: str, grader: Grader) -> bool:
         grader.grade(f"\\boxed{{{given}}}", replace(problem, answer=gold))
         for given, gold in ((other, problem.answer), (problem.answer, other))
     )
+
+
+def _mentions(problem: Problem, *words: str) -> bool:
+    """A quick test, that spares most problems a slow pattern."""
+    return any(map(problem.question.lower().__contains__, words))
 
 
 def _plain(text: str) -> str:

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise, repeat
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -47,6 +48,7 @@ _BACKGROUND = 500  # how many unseen problems a small benchmark is imagined amon
 class Evidence(NamedTuple):
     """What a problem says, for comparing."""
 
+    tokens: list[str]
     words: frozenset[str]
     numbers: frozenset[str]
     formulas: frozenset[str]
@@ -77,6 +79,7 @@ class Evidence(NamedTuple):
                 formulas.add(" ".join(run[-3:]))
         figures = hash((*_DRAWING.findall(problem.question), *(image["bytes"] for image in problem.images)))
         return cls(
+            found,
             frozenset(words),
             frozenset(numbers),
             frozenset(formulas),
@@ -126,27 +129,27 @@ class Index:
 
     def _score(self, row: Evidence, item: Evidence) -> float:
         """1 for a copy. The same gold makes up for other words; another gold leaves room only for typography."""
-        words = self._overlap(row.words, item.words, omission=0.5, doubt=0)
-        numbers = self._overlap(row.numbers, item.numbers, omission=0.5, doubt=2)
-        formulas = self._overlap(row.formulas, item.formulas, omission=0.2, doubt=15)
-        likeness = math.sqrt(words) * numbers * formulas
-        if row.golds & item.golds:
-            return float(likeness**0.7)
-        if not (row.golds and item.golds) or (row.is_code and item.is_code):  # other tests contradict nothing
-            return float(likeness**1.3)
-        return likeness**6 if row.figures == item.figures else 0.0
+        has_gold, is_same_gold = row.golds and item.golds, row.golds & item.golds
+        if has_gold and not is_same_gold and not (row.is_code and item.is_code):  # other tests contradict nothing
+            if row.numbers != item.numbers or row.figures != item.figures:
+                return 0.0
+            one, other = set(pairwise(row.tokens)), set(pairwise(item.tokens))
+            return (len(one & other) / max(len(one | other), 1)) ** 4
+        shared_formulas, other_formulas = self._overlap(row.formulas, item.formulas, omission=0.2)
+        shared_numbers, other_numbers = self._overlap(row.numbers, item.numbers, omission=0.5)
+        shared_words, other_words = self._overlap(row.words, item.words, omission=0.5)
+        # A few words in common are chance, so the first differences count double. A shared formula is as good as words.
+        words = _share(shared_words + shared_formulas / 2, other_words + min(other_words, 20))
+        likeness = words**0.4 * _share(shared_numbers + 2, other_numbers) * _share(shared_formulas + 15, other_formulas)
+        return float(likeness ** (0.74 if is_same_gold else 1.25))
 
-    def _overlap(self, one: frozenset[str], other: frozenset[str], omission: float, doubt: float) -> float:
-        """The share of their rarity that they have in common. What one only leaves out counts less than what differs.
-
-        `doubt` is rarity that both are given for nothing, so that a lone difference between short lists is not all.
-        """
-        shared = self._weight(one & other) + doubt
+    def _overlap(self, one: frozenset[str], other: frozenset[str], omission: float) -> tuple[float, float]:
+        """The rarity of what they share, and of what differs. What one merely leaves out counts for `omission`."""
         less, more = sorted((self._weight(one - other), self._weight(other - one)))
-        return shared / (shared + less + omission * (more - less)) if more else 1.0
+        return self._weight(one & other), less + omission * (more - less)
 
     def _weight(self, terms: Iterable[str]) -> float:
-        return math.fsum(self._rarity.get(term, self._unseen) for term in terms)
+        return math.fsum(map(self._rarity.get, terms, repeat(self._unseen)))
 
     def _vectorise(self, rows: Sequence[Evidence]) -> csr_array:
         """TF-IDF with binary counts, in which a term that the benchmark lacks still adds to a row's length."""
@@ -162,6 +165,10 @@ class Index:
             columns += [self._columns[term] for term in known]
             ends.append(len(columns))
         return csr_array((values, columns, ends), shape=(len(rows), len(self._columns)), dtype=np.float32)
+
+
+def _share(same: float, different: float) -> float:
+    return same / (same + different) if different else 1.0
 
 
 @lru_cache(maxsize=1 << 16)

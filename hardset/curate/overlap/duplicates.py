@@ -9,7 +9,8 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import pairwise
+from itertools import filterfalse, pairwise
+from operator import concat
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ from hardset.errors import RowError, brief
 from hardset.verify.grader import Grader
 
 _BANDS, _ROWS = 16, 3  # a pair with a similarity of 0.7 shares a band 99.9% of the time
-_OPERATORS = frozenset("+-*/^=<>!%|")
+_STARTS_MATH = frozenset("0123456789\\+-*/^=<>!%|")
 _ASKING = ("what", "is", "find", "compute", "calculate", "determine", "evaluate", "value", "of", "the", "an")
 _POLITE = ("please", "solve", "following", "this", "problem", "question", "answer", "final", "your", "show", "work")
 _FILLER = frozenset((*_ASKING, *_POLITE, "step", "by", "think", "reason", "let", "s", "put", "within"))
@@ -34,16 +35,17 @@ _SURE_WITHOUT_ANSWERS = 0.9
 class _Text(NamedTuple):
     words: list[str]
     """Without those that change no problem."""
-    pairs: set[str]
     math: list[str]
 
     @classmethod
     @lru_cache(maxsize=16)  # some sets repeat each row a hundred times
     def of(cls, question: str) -> "_Text":
         found = tokens(question)
-        words = [token for token in found if token not in _FILLER] or found or [question]
-        math = [token for token in words if token[0] in "0123456789\\" or token in _OPERATORS]
-        return cls(words, {*map(" ".join, pairwise(words))} or {words[0]}, math)
+        words = list(filterfalse(_FILLER.__contains__, found)) or found or [question]
+        return cls(words, [token for token in filterfalse(str.isalpha, words) if token[:1] in _STARTS_MATH])
+
+    def pairs(self) -> list[str]:
+        return list(map(concat, self.words, self.words[1:])) or self.words
 
 
 class Duplicates:
@@ -78,7 +80,7 @@ class Duplicates:
         self._answers.append(answer)
         if self._similarity < 1 and self._drops_repeats:
             sketch = RMinHash(_BANDS * _ROWS, 0)
-            sketch.update(list(text.pairs))
+            sketch.update(text.pairs())
             self._sketches.extend(sketch.digest())
 
     def settle(self) -> None:
@@ -159,7 +161,8 @@ def _similarity(problem: Problem, other: Problem) -> float:
     one, two = (_Text.of(each.question) for each in (problem, other))
     if one.math != two.math and _in_context(one) != _in_context(two):  # whole sentences may have moved
         return 0.0
-    return len(one.pairs & two.pairs) / len(one.pairs | two.pairs)
+    pairs, others = set(one.pairs()), set(two.pairs())
+    return len(pairs & others) / len(pairs | others)
 
 
 def _in_context(text: _Text) -> Counter[tuple[str, str]]:

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from functools import lru_cache
+from itertools import chain
 
 from hardset.verify.math.quantities import NUMBER_WORDS, SINGLE_NUMBER_WORDS, word_value
 
@@ -28,31 +30,39 @@ _UNSEEN |= {"\\textit", "\\emph", "\\mbox", "\\operatorname", "\\big", "\\bigg",
 _LONE_BRACES = re.compile(r"\{\s*(\\?[\w.]*)\s*\}")
 _FRACTION = re.compile(r"\\[dt]?frac\s*(?:\{\s*(\w+)\s*\}|(\d))\s*(?:\{\s*(\w+)\s*\}|(\d))")
 _THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?:(?:,|\{,\}|,\\!)\d{3})+(?![\d]|,\d)")
-_COMPOUND = re.compile(r"ty[ -](?:one|two|three|four|five|six|seven|eight|nine)| hundred| thousand")
-# The first branch skips: delimiters and spacing of LaTeX, a hyphen or an apostrophe in a word, and punctuation.
+_COMPOUND = re.compile(r"ty[ -](?:one|two|three|four|five|six|seven|eight|nine)")
+# What no group captures is skipped: delimiters and spacing of LaTeX, a hyphen or an apostrophe in a word, and punctuation.
 _TOKEN = re.compile(
-    r"([a-z]+|\d+(?:\.\d+)?|\\[a-z]+|\.\.\.|(?<!\w)\.\d+)|\\[][(),;:! ]|(?<=\w)(?:-(?=[a-z]{2})|'(?=[a-z]))"
+    r"([a-z]+|\d+(?:\.\d+)?|\\[a-z]+|\.\.\.|(?<!\w)\.\d+)"
+    r"|\\[][(),;:! ]|(?<=\w)(?:-(?=[a-z]{2})|'(?=[a-z]))"
     r"|(?<=[a-z]{2})[!']|([^\s.,;:?$\"`~\\])"
 )
-NUMBER = re.compile(r"\.?\d")
 
 
 def tokens(question: str) -> list[str]:
-    text = question if question.isascii() else unicodedata.normalize("NFKC", question.translate(_SYMBOLS))
-    text = text.lower().replace("**", "^") if re.search(r"\w\*\*\d", text) else text.lower().replace("**", "")
+    text = (question if question.isascii() else unicodedata.normalize("NFKC", question.translate(_SYMBOLS))).lower()
+    if "**" in text:  # a power, or Markdown's bold
+        text = text.replace("**", "^" if re.search(r"\w\*\*\d", text) else "")
     if label := _BEFORE.match(text):
         text = text[label.end() :]
-    if label := _AFTER.search(text, max(len(text) - 90, 1)):
+    if ("source:" in text or text.rstrip(". *").endswith((")", "]"))) and (
+        label := _AFTER.search(text, max(len(text) - 90, 1))
+    ):
         text = text[: label.start()]
-    if "," in text:
-        text = _THOUSANDS.sub(lambda number: re.sub(r"\D", "", number[0]), text)
-    if "\\" in text or "{" in text:
+    if "frac" in text:
         text = _FRACTION.sub(lambda parts: f" {parts[1] or parts[2]}/{parts[3] or parts[4]} ", text)
-        text = _LONE_BRACES.sub(r" \1 ", text)
-    if _COMPOUND.search(text):
+    if "{" in text:
+        text = _LONE_BRACES.sub(lambda inside: f" {inside[1]} ", text)
+    if "hundred" in text or "thousand" in text or _COMPOUND.search(text):
         text = NUMBER_WORDS.sub(lambda words: str(word_value(words[0])), text)
+    return list(chain.from_iterable(map(_tokens_of_word, text.split())))
+
+
+@lru_cache(maxsize=1 << 16)
+def _tokens_of_word(text: str) -> tuple[str, ...]:
+    text = _THOUSANDS.sub(lambda number: re.sub(r"\D", "", number[0]), text)
     found = (word or symbol for word, symbol in _TOKEN.findall(text))
-    return [_plain(token) if "." in token[:-1] else _SAME.get(token, token) for token in found if token not in _UNSEEN]
+    return tuple(_plain(each) if "." in each[:-1] else _SAME.get(each, each) for each in found if each not in _UNSEEN)
 
 
 def _plain(token: str) -> str:

@@ -29,8 +29,8 @@ def _image(value: Any, folder: Path) -> dict[str, Any]:
     if path and path.startswith("data:"):
         content, path = content or _decoded(path), None
     path = path and path.strip().replace("\\", "/").removeprefix("file://")
-    content = content or _file(path or "", folder)
-    _check(content, path or "an image")
+    if not content:
+        _check(content := _file(path or "", folder), path or "")
     return {"bytes": content, "path": path and Path(path).name}  # the folders above it are nobody else's business
 
 

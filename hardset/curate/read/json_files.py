@@ -19,6 +19,7 @@ from hardset.curate.read.tables import (
 from hardset.errors import HardsetError, brief
 
 MAX_DOCUMENT_CHARACTERS = 256_000_000
+_decode = json.JSONDecoder(strict=False).decode  # people leave tabs in strings
 _ROW_KEYS = ("data", "rows", "items", "records", "examples", "instances", "problems", "questions", "train")
 
 
@@ -45,7 +46,7 @@ def _lines(path: Path) -> Iterator[Record]:
 
 def _parsed(line: str) -> dict[str, Any] | Unreadable:
     try:
-        record = json.loads(line, strict=False)
+        record = _decode(line)
     except json.JSONDecodeError as error:
         return Unreadable(line, f"is not valid JSON ({error.msg}: column {error.pos + 1})")
     except (ValueError, RecursionError) as error:
@@ -75,7 +76,7 @@ def _load(path: Path) -> Any:
         limit = f"{MAX_DOCUMENT_CHARACTERS:,} characters for a JSON document"
         raise HardsetError(f"{path} is over the limit of {limit}; save it as JSONL or Parquet, which have none")
     try:
-        return json.loads(text, strict=False)
+        return _decode(text)
     except (ValueError, RecursionError) as error:
         raise HardsetError(f"{path} is not valid JSON: {brief(error)}") from None
 
