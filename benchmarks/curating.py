@@ -107,8 +107,9 @@ def duplicates(data, peer_python):
 
     write_problems(data, Path("in.jsonl"), DUPLICATE_ROWS)
     planted = Counter(json.loads(line)["kind"] for line in Path("in.jsonl").read_text().splitlines())
-    ours, _ = timed(sys.executable, "-m", "hardset", "curate", "in.jsonl", "--out", "out")
-    theirs, _ = timed(peer_python, __file__, data, "datatrove")
+    ours = (sys.executable, "-m", "hardset", "curate", "in.jsonl", "--out", "out")
+    before, theirs, after = (timed(*command)[0] for command in (ours, (peer_python, __file__, data, "datatrove"), ours))
+    ours = (before + after) / 2  # on both sides of the peer's run, so that a change of load falls on both
     kept = {
         "hardset": Counter(pq.read_table("out/data", columns=["kind"])["kind"].to_pylist()),
         "datatrove": Counter(json.loads(line)["metadata"]["kind"] for line in next(Path("peer").iterdir()).open()),

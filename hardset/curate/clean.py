@@ -16,7 +16,7 @@ from hardset.data.problem import Problem
 from hardset.data.shards import size_of
 from hardset.data.spool import Shelf
 from hardset.errors import RowError
-from hardset.progress import counted
+from hardset.progress import counted, track
 from hardset.rollout.session import Session
 from hardset.verify.spares import MAX_WORKERS, in_parallel
 
@@ -38,12 +38,16 @@ def curate(source: Source, out: Output, session: Session, settings: CurateSettin
     duplicates = Duplicates(lambda place: (shelf[place][0], shelf[place][1][0]), session.grader, settings)
     families: list[str | None] = []  # of the rows that pass
     with closing(shelf), closing(Screen(settings, session.grader)) as screen:
-        rows = (row for batch in _batches(source.located()) for row in _screened(batch, screen, benchmarks))
-        for place, (where, (problem, fault)) in enumerate(counted("curate", rows, source.count)):
-            shelf.append((where, (problem, fault)))
-            families.append(None if fault else problem.family_id)
-            if not fault:  # so a sound copy of a problem outlives a broken one
-                duplicates.add(place, problem)
+        with track("curate", source.count) as meter:
+            for batch in _batches(source.located()):  # step by step, which is faster than row by row
+                batch = list(_screened(batch, screen, benchmarks))
+                for row in batch:
+                    shelf.append(row)
+                for _, (problem, fault) in batch:
+                    if not fault:  # so a sound copy of a problem outlives a broken one
+                        duplicates.add(len(families), problem)
+                    families.append(None if fault else problem.family_id)
+                meter.done += len(batch)
         duplicates.settle()
         sizes = Counter(family for place, family in enumerate(families) if family and not duplicates.drops(place))
         choice = _Choice(sizes, settings)

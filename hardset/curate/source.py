@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from hardset.curate.read import columns
-from hardset.curate.read.arrow_files import open_hub
+from hardset.curate.read.arrow_files import hub_provenance, open_hub
 from hardset.curate.read.layouts import Layout
 from hardset.curate.read.locate import find_files, is_hub_name, open_files
 from hardset.curate.read.tables import Table, Unreadable
@@ -59,6 +59,7 @@ class Source:
             sources=[layout.table.name for layout in self._layouts],
             fingerprint=digest([[table.fingerprint, table.rows] for table in tables])[:32],
             columns={} if self._layouts[0].native else self._layouts[0].columns,
+            **({} if self.files else hub_provenance(name, settings)),
         )
         firsts = {str(layout.columns): layout for layout in reversed(self._layouts) if not layout.native}
         for layout in reversed(firsts.values()):

@@ -20,6 +20,9 @@ class Input(BaseModel):
     fingerprint: str
     columns: dict[str, str]
     """Which input column was taken for what."""
+    commit: str | None = None
+    license: str | None = None
+    """These two are a Hub dataset's, if the Hub could be asked."""
 
 
 class Counts(BaseModel):

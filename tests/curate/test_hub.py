@@ -12,6 +12,7 @@ from tests.support.hub import TOKEN, Hub, Repo
 
 NAME = "someone/sums"
 CARD = """---
+license: mit
 configs:
 - config_name: main
   data_files: [{split: train, path: main/train.jsonl}, {split: test, path: main/test.jsonl}]
@@ -51,6 +52,9 @@ def test_a_hub_dataset_is_read_by_config_and_split(hub, tmp_path):
     assert result.returncode == 0, result.stderr
     (row,) = kept(tmp_path / "out")
     assert (row["question"], row["answer"], row["source"], row["n"]) == ("Q3", "3", NAME, 1)
+    export(tmp_path / "out", tmp_path / "export")
+    card = (tmp_path / "export" / "README.md").read_text()
+    assert f"at commit {hub.repos[NAME].sha}.\nThe source's card states the licence mit." in card
     for name, cause in [(NAME, "['main', 'other']"), ("nobody/nothing", "doesn't exist")]:
         result = hub.run("curate", name, "--out", "out")
         assert (result.returncode, "Traceback" in result.stderr) == (1, False)

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
+import yaml
+
 TOKEN = "hf_standInToken"
 
 
@@ -67,7 +69,9 @@ class Handler(BaseHTTPRequestHandler):
                 found = [entry for entry in found if entry["path"].rpartition("/")[0] == path]
             return self.send(found) if found or not path else self.send({}, 404, "EntryNotFound")
         siblings = [{"rfilename": name} for name in files]
-        return self.send({"id": self.name, "sha": self.repo.sha, "private": self.repo.private, "siblings": siblings})
+        card = yaml.safe_load((files.get("README.md") or b"---").split(b"---")[1])
+        info = {"id": self.name, "sha": self.repo.sha, "private": self.repo.private}
+        return self.send(info | {"siblings": siblings, "cardData": card})
 
     do_HEAD = do_GET
 

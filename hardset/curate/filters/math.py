@@ -42,6 +42,21 @@ _ASKS_FOR_EACH = re.compile(
 _PLACE = {"a": 1, "b": 2, "c": 3, "1": 1, "2": 2, "3": 3, "i": 1, "ii": 2, "iii": 3}
 _FIGURES = ("figure", "diagram", "picture", "graph", "chart", "image", "illustration", "drawing", "histogram", "table")
 _FIGURE = f"(?:{'|'.join(_FIGURES)})"
+_HINTS = (
+    *_FIGURES[1:],
+    "fig",
+    "shown",
+    "spinner",
+    "directions",
+    "![",
+    "img",
+    ".png",
+    ".jp",
+    ".gif",
+    ".svg",
+    "http",
+    "www.",
+)
 _POINTS_AT_FIGURE = re.compile(
     rf"\b{_FIGURE}s? (?:shown )?(?:below|above|(?:on|to|at) the (?:right|left))\b(?! (?:the|a|an|its|by|and)\b| \$)"
     rf"|\b(?:accompanying|adjoining|attached) {_FIGURE}"
@@ -116,7 +131,7 @@ def proof(problem: Problem, grader: Grader) -> str | None:
 
 def several_parts(problem: Problem, grader: Grader) -> str | None:
     """Conditions are numbered too, so two parts must each ask for something."""
-    if not _SECOND_LABEL.search(problem.question):
+    if not (_mentions(problem, ")", "\n", "\uff09", "\u2475") and _SECOND_LABEL.search(problem.question)):
         return None
     text = unicodedata.normalize("NFKC", _AROUND_A_LABEL.sub(" ", _DRAWING.sub(" ", problem.question)))
     labels = list(_PART.finditer(text))
@@ -134,19 +149,14 @@ def several_parts(problem: Problem, grader: Grader) -> str | None:
 def missing_figure(problem: Problem, grader: Grader) -> str | None:
     """Many problems mention a figure and still say all that it shows, so a mention alone is not enough."""
     question = problem.question
-    if problem.images:
+    if problem.images or not _mentions(problem, *_HINTS):
         return None
-    may_have_mark = _mentions(problem, "![", "img", "image", "graphics", ".png", ".jp", ".gif", ".svg")
-    if may_have_mark and (mark := _IMAGE_MARK.search(question)):
+    if mark := _IMAGE_MARK.search(question):
         return f"it has an image that the row lacks: '{brief(question[mark.start() :], 80)}'"
-    link = _mentions(problem, "http", "www.") and _LINK.search(question)
+    link = _LINK.search(question)
     if link and not _CITED.search(question, max(link.start() - 40, 0), link.end()):
         return f"it relies on a link: {brief(link[0], 80)}"
-    if (
-        not _mentions(problem, *_FIGURES, "fig", "shown", "spinner", "directions")
-        or _DRAWING.search(question)
-        or _DATA_IN_TEXT.search(question)
-    ):
+    if _DRAWING.search(question) or _DATA_IN_TEXT.search(question):
         return None
     pointer = _ONLY_IN_THE_FIGURE.search(question)
     if not pointer and (mention := _POINTS_AT_FIGURE.search(question)):

@@ -31,18 +31,21 @@ class Benchmarks:
             yield RowError("contaminated", f"{where}, score {hit.score:.2f}: {start}")
 
     def _read(self, name: str) -> Iterator[Problem]:
-        is_named, source = name in BENCHMARKS, _open(name)
-        label = Path(name).name if source.files else name
+        source, path = _open(name), Path(name).absolute()
+        label = path.name if source.files else name
+        if label in self.sizes:  # two files named test.jsonl
+            label = f"{path.parent.name}/{label}"
         if len(self._items) + source.count > MAX_ITEMS:
             raise HardsetError(f"--against {name} brings the benchmarks over the limit of {MAX_ITEMS:,} problems")
-        self.sizes.setdefault(label, 0)
-        self.hits[label] = 0
+        self.sizes[label] = self.hits[label] = 0
         for where, (problem, fault) in source.located():
             if fault:
                 self.unreadable += 1
                 continue
             self.sizes[label] += 1
-            self._items.append((label, f"{label}: {where}" if is_named else where, brief(problem.question, 120)))
+            self._items.append(
+                (label, where if where.startswith(f"{label} ") else f"{label}: {where}", brief(problem.question, 120))
+            )
             yield problem
         if not self.sizes[label]:
             raise HardsetError(f"--against {name} has no problem that can be read")

@@ -10,12 +10,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import filterfalse, pairwise
-from operator import concat
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from rensa import RMinHash
+from xxhash import xxh3_64_intdigest, xxh3_128_intdigest
 
 from hardset.curate.filters.math import is_same_answer
 from hardset.curate.overlap.tokens import tokens
@@ -45,7 +46,7 @@ class _Text(NamedTuple):
         return cls(words, [token for token in filterfalse(str.isalpha, words) if token[:1] in _STARTS_MATH])
 
     def pairs(self) -> list[str]:
-        return list(map(concat, self.words, self.words[1:])) or self.words
+        return list(map(add, self.words, self.words[1:])) or self.words
 
 
 class Duplicates:
@@ -67,16 +68,17 @@ class Duplicates:
     def add(self, place: int, problem: Problem) -> None:
         text = _Text.of(problem.question)
         shown = f"{problem.starter_code or ''}\0{problem.prefix or ''}\0"
-        shown += "".join(hashlib.sha256(image["bytes"]).hexdigest() for image in problem.images)
-        entry = self._by_text.setdefault(_hash(shown + " ".join(text.words), 12), len(self._places))
-        answer = _hash(problem.answer)
+        for image in problem.images:
+            shown += hashlib.sha256(image["bytes"]).hexdigest()
+        entry = self._by_text.setdefault(xxh3_128_intdigest(" ".join([shown, *text.words]).encode()), len(self._places))
+        answer = xxh3_64_intdigest(problem.answer.encode())
         if entry < len(self._places):
             self._copies[place] = self._places[entry]
             if answer != self._answers[entry] and self._drops_conflicts and problem.answer:
                 self._compare_answers(self._places[entry], problem)
             return
         self._places.append(place)
-        self._maths.append(_hash(shown + " ".join(sorted(text.math))))
+        self._maths.append(xxh3_64_intdigest(" ".join([shown, *sorted(text.math)]).encode()))
         self._answers.append(answer)
         if self._similarity < 1 and self._drops_repeats:
             sketch = RMinHash(_BANDS * _ROWS, 0)
@@ -168,7 +170,3 @@ def _similarity(problem: Problem, other: Problem) -> float:
 def _in_context(text: _Text) -> Counter[tuple[str, str]]:
     math = set(text.math)
     return Counter(pair for pair in pairwise([*text.words, ""]) if pair[0] in math)
-
-
-def _hash(text: str, size: int = 8) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=size).digest())

@@ -31,7 +31,7 @@ _LONE_BRACES = re.compile(r"\{\s*(\\?[\w.]*)\s*\}")
 _FRACTION = re.compile(r"\\[dt]?frac\s*(?:\{\s*(\w+)\s*\}|(\d))\s*(?:\{\s*(\w+)\s*\}|(\d))")
 _THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?:(?:,|\{,\}|,\\!)\d{3})+(?![\d]|,\d)")
 _COMPOUND = re.compile(r"ty[ -](?:one|two|three|four|five|six|seven|eight|nine)")
-# What no group captures is skipped: delimiters and spacing of LaTeX, a hyphen or an apostrophe in a word, and punctuation.
+# What no group captures is skipped: LaTeX's delimiters and spacing, hyphens and apostrophes in words, and punctuation.
 _TOKEN = re.compile(
     r"([a-z]+|\d+(?:\.\d+)?|\\[a-z]+|\.\.\.|(?<!\w)\.\d+)"
     r"|\\[][(),;:! ]|(?<=\w)(?:-(?=[a-z]{2})|'(?=[a-z]))"

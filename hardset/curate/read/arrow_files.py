@@ -66,6 +66,18 @@ def open_hub(name: str, settings: Reading) -> Table:
     return _table(name, schema, len(dataset), settings.limit, dataset._fingerprint, lambda: arrow.iter(256))
 
 
+def hub_provenance(name: str, settings: Reading) -> dict[str, Any]:
+    """The dataset's commit and the licence that its card states, for our card."""
+    from huggingface_hub import dataset_info
+
+    try:
+        info = dataset_info(name, revision=settings.dataset_revision, timeout=10)
+    except Exception:  # offline, with the rows in the cache
+        return {}
+    stated = info.card_data and info.card_data.get("license")
+    return {"commit": info.sha, "license": ", ".join(map(str, stated)) if isinstance(stated, list) else stated or None}
+
+
 def _table(
     where: Path | str,
     schema: pa.Schema,

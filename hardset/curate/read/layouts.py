@@ -111,7 +111,7 @@ def _parts(names: Names) -> dict[str, str]:
         taken["question"] = names.first("input")
     elif taken["question"] and "question" not in names.flagged:
         # SVAMP keeps the story apart from the question, and OlympiadBench what several questions share.
-        taken["story"] = names.first("body", "context")
+        taken["story"] = names.first("body") or (names.first("context") if names.first("final_answer") else None)
     return {part: column for part, column in taken.items() if column}
 
 
