@@ -1,6 +1,6 @@
 """The one grader behind measuring, checking and training."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Protocol
@@ -55,7 +55,8 @@ class BuiltInGrader:
     def __init__(self, settings: Grading) -> None:
         self._settings = settings
         self._math = MathGrader()
-        self._sandboxes = Spares(lambda: Sandbox(isolated=not settings.unsafe_no_sandbox))
+        isolated = not settings.unsafe_no_sandbox
+        self._sandboxes = {preload: Spares(partial(Sandbox, isolated, preload)) for preload in ("", "numpy")}
         self._is_prepared = False
 
     @cached_property
@@ -76,7 +77,7 @@ class BuiltInGrader:
         if program.language != (wanted := tests.language or ("python" if tests.kind != "stdio" else program.language)):
             return Grade("no_code", f"the program is not in {wanted}")
         limits = Limits(self._settings.time_limit, self._settings.memory_mb << 20)
-        with self._sandboxes.borrow() as sandbox:
+        with self._sandboxes["numpy" if "numpy" in program.source else ""].borrow() as sandbox:
             judge = Judge(sandbox, tests, problem.question, problem.starter_code or "", limits)
             return judge.grade(program, partial_credit)
 
@@ -96,7 +97,8 @@ class BuiltInGrader:
 
     def close(self) -> None:
         self._math.close()
-        self._sandboxes.close()
+        for sandboxes in self._sandboxes.values():
+            sandboxes.close()
 
 
 class CustomGrader:

@@ -1,7 +1,7 @@
 """The judge's end of the sandbox."""
 
 import fcntl
-import json
+import marshal
 import os
 import shutil
 import socket
@@ -69,15 +69,16 @@ class Outcome(NamedTuple):
 class Sandbox:
     """One server, which runs one job at a time. Raises HardsetError where programs cannot be isolated."""
 
-    def __init__(self, isolated: bool) -> None:
+    def __init__(self, isolated: bool, preload: str = "") -> None:
+        """`preload` is a module that is slow to import, and would slow the forks of programs that do not use it."""
         if sys.platform != "linux":
             raise HardsetError("judging code needs Linux")
         self.compiler = shutil.which("g++")
         self._isolated = isolated
         self._channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         root = str(Path(hardset.__file__).parents[1])
-        arguments = [root, str(theirs.fileno()), tempfile.mkdtemp(prefix="hardset-"), self.compiler or ""]
-        environment = {"PYTHONHASHSEED": "0", "MALLOC_ARENA_MAX": "1"}
+        arguments = [root, str(theirs.fileno()), tempfile.mkdtemp(prefix="hardset-"), self.compiler or "", preload]
+        environment = {"PYTHONHASHSEED": "0", "MALLOC_ARENA_MAX": "1", "LD_BIND_NOW": "1"}  # or in every fork
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-s", "-B", "-X", "utf8", "-c", _START, *arguments, "isolated" * isolated],
@@ -95,8 +96,8 @@ class Sandbox:
 
     def run(self, processes: Sequence[Process], seconds: float, memory: int, close: Sequence[int] = ()) -> Outcome:
         """Run the processes together, until the first ends. `close` are pipe ends to let go of once they are sent."""
-        described = [{"mode": each.mode, "entry": each.entry, "files": len(each.files)} for each in processes]
-        job = json.dumps({"processes": described, "seconds": seconds, "bytes": memory}).encode()
+        described = [(each.mode, each.entry, len(each.files)) for each in processes]
+        job = marshal.dumps((described, seconds, memory))
         try:
             socket.send_fds(self._channel, [job], [file for each in processes for file in each.files])
         finally:
@@ -117,7 +118,7 @@ class Sandbox:
     def _reply(self) -> dict[str, Any]:
         if not (message := self._channel.recv(1 << 16)):
             raise HardsetError(f"the sandbox's server ended with status {self._process.wait()}")
-        reply: dict[str, Any] = json.loads(message)
+        reply: dict[str, Any] = marshal.loads(message)
         if "error" in reply:
             advice = f"; {_OPT_OUT}" if self._isolated else ""
             raise HardsetError(f"the sandbox is unavailable: {brief(reply['error'])}{advice}")

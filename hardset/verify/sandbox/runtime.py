@@ -40,16 +40,19 @@ class TreeNode:
     def __init__(self, val=0, left=None, right=None):
         self.val, self.left, self.right = val, left, right
 """
+_MAY_HOLD_OUTPUT = (b"open", b"IO", b"Buffered", b"writer", b"__del__", b"finalize")
 _in_scope: dict[str, Any] = {"__name__": "__main__"}
 
 
-def warm_up() -> None:
+def warm_up(preload: str) -> None:
     for name in _OFTEN_IMPORTED:
         importlib.import_module(name)
     exec(_PRELUDE, _in_scope)
     sys.set_int_max_str_digits(0)
     os.environ.clear()
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", TMPDIR=".")
+    if preload:
+        importlib.import_module(preload)
 
 
 def run(mode: str, entry: str | None) -> int:
@@ -98,8 +101,8 @@ def _script(program: bytes, _: str | None) -> int:
     for stream in (sys.stdout, sys.__stdout__):
         with suppress(ValueError, AttributeError):  # closed, or replaced by something else
             stream.flush()  # type: ignore[union-attr]
-    vars(module).clear()  # files that the program opened on its output are flushed as they go
-    if b"open" in program or b"io" in program:
+    if any(map(program.__contains__, _MAY_HOLD_OUTPUT)):
+        vars(module).clear()  # files that the program opened on its output are flushed as they go
         gc.collect()
     return max(failures, default=Exit.OK)
 

@@ -6,14 +6,13 @@ memory that it inherits: no key, no other program, no expected output.
 
 import ctypes
 import gc
-import json
+import marshal
 import math
 import os
 import resource
 import signal
 import socket
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -25,13 +24,16 @@ from hardset.verify.sandbox.watch import watch
 # Memory is judged by what is resident. Address space needs room beyond that, for the stacks of deep-recursing threads.
 _ADDRESS_SLACK = 3 << 29
 _MAX_OPEN_FILES = 32
+_HARD_STACK = resource.getrlimit(resource.RLIMIT_STACK)[1]
+_Job = tuple[list[tuple[str, str | None, int]], float, int, str]
+"""Each process's mode, entry point and number of files; the limits in seconds and bytes; the compiler."""
 _SERVER = os.getpid()
 # The C library's own. os.fork also mends locks and threads, which this process has none of, at a cost near a test's.
 _fork = ctypes.PyDLL(None).fork
 _COMPILE = '"$0" -x c++ -std=gnu++2a -O2 -pipe -pthread -w -DONLINE_JUDGE -o program - && exec cat program'
 
 
-def serve(descriptor: int, scratch: str, compiler: str, isolated: bool) -> None:
+def serve(descriptor: int, scratch: str, compiler: str, preload: str, isolated: bool) -> None:
     channel = socket.socket(fileno=descriptor)
     try:
         os.chdir(scratch)
@@ -41,21 +43,25 @@ def serve(descriptor: int, scratch: str, compiler: str, isolated: bool) -> None:
             if isolated:
                 restrict_server()
         except OSError as error:
-            channel.send(json.dumps({"error": str(error)}).encode())
+            channel.send(marshal.dumps({"error": str(error)}))
             return
-        runtime.warm_up()
+        _set_limit(resource.RLIMIT_FSIZE, MAX_FILE_BYTES)
+        _set_limit(resource.RLIMIT_CORE, 1)  # 0 would not stop a dump that is piped to a crash reporter
+        runtime.warm_up(preload)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         gc.collect()
         gc.freeze()  # or each child's first collection would copy every page
-        channel.send(b"{}")
+        channel.send(marshal.dumps({}))
         while True:
-            message, files, _, _ = socket.recv_fds(channel, 1 << 16, 16)
+            message, rights, _, _ = channel.recvmsg(4096, 128)
             if not message:
                 return
-            job = json.loads(message) | {"compiler": compiler}
-            isolation = compilers if job["processes"][0]["mode"] == "g++" else programs
-            channel.send(json.dumps(_run(job, files, isolation, channel)).encode())
-            _empty(scratch)
+            processes, seconds, memory = marshal.loads(message)
+            job = (processes, seconds, memory, compiler)
+            isolation = compilers if processes[0][0] == "g++" else programs
+            channel.send(marshal.dumps(_run(job, memoryview(rights[0][2]).cast("i").tolist(), isolation, channel)))
+            if os.listdir():  # noqa: PTH208
+                _empty(scratch)
     except ConnectionError:
         return
     finally:
@@ -73,28 +79,30 @@ def _empty(folder: str) -> None:
             Path(entry).unlink()
 
 
-def _run(job: dict[str, Any], files: list[int], isolation: Isolation | None, channel: socket.socket) -> dict[str, Any]:
+def _run(job: _Job, files: list[int], isolation: Isolation | None, channel: socket.socket) -> dict[str, Any]:
     faults, report = os.pipe()
     pids, rest = [], files
-    for process in job["processes"]:
-        own, rest = rest[: process["files"]], rest[process["files"] :]
+    processes, seconds, memory, _ = job
+    for mode, entry, count in processes:
+        own, rest = rest[:count], rest[count:]
         if (pid := _fork()) == 0:
-            _become(job, process, own, isolation, report)
+            _become(job, mode, entry, own, isolation, report)
         if pid < 0:
             raise OSError("the sandbox could not start a process")
         pids.append(pid)
     for file in (*files, report):
         os.close(file)
-    outcome = watch(pids, job["seconds"], job["bytes"], channel, is_compiler=job["processes"][0]["mode"] == "g++")
+    outcome = watch(pids, seconds, memory, channel, is_compiler=processes[0][0] == "g++")
     fault = os.read(faults, 1000)
     os.close(faults)
     return {"error": fault.decode()} if fault else outcome
 
 
 def _become(
-    job: dict[str, Any], process: dict[str, Any], files: list[int], isolation: Isolation | None, report: int
+    job: _Job, mode: str, entry: str | None, files: list[int], isolation: Isolation | None, report: int
 ) -> NoReturn:
     """In the child: lock in, and only then touch the program."""
+    _, seconds, memory, compiler = job
     try:
         try:
             os.setsid()
@@ -104,45 +112,47 @@ def _become(
             if isolation:
                 isolation.enter()
             # Above the numbers that they are going to, so that none is overwritten on the way.
-            for number, file in enumerate([os.dup2(file, 100 + place) for place, file in enumerate([*files, report])]):
-                report = os.dup2(file, number)
+            files.append(report)
+            for place, file in enumerate(files, 100):
+                os.dup2(file, place)
+            for number in range(len(files)):
+                report = os.dup2(100 + number, number)
             os.closerange(report + 1, 128)
-            _set_limits(job["seconds"], job["bytes"])
+            _set_limits(seconds, memory)
         except BaseException as error:
             os.write(report, f"a process could not be locked in: {error}".encode())
             raise
         os.close(report)
-        if process["mode"] in ("g++", "binary"):
+        if mode in ("g++", "binary"):
             signal.pthread_sigmask(signal.SIG_SETMASK, [])
             for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and that would be inherited
                 signal.signal(number, signal.SIG_DFL)
-        if process["mode"] == "g++":
-            environment = {"PATH": f"{Path(job['compiler']).parent}:/usr/bin:/bin", "TMPDIR": ".", "LC_ALL": "C"}
-            os.execve("/bin/sh", ["sh", "-c", _COMPILE, job["compiler"]], environment)
-        if process["mode"] == "binary":
+        if mode == "g++":
+            environment = {"PATH": f"{Path(compiler).parent}:/usr/bin:/bin", "TMPDIR": ".", "LC_ALL": "C"}
+            os.execve("/bin/sh", ["sh", "-c", _COMPILE, compiler], environment)
+        if mode == "binary":
             os.execve(PROGRAM, ["program"], {})
-        os._exit(runtime.run(process["mode"], process["entry"]))
+        os._exit(runtime.run(mode, entry))
     finally:
         os._exit(1)
 
 
 def _set_limits(seconds: float, memory: int) -> None:
     """Backstops, which hold even between the looks that `watch` takes."""
-    limits = {
-        resource.RLIMIT_CPU: math.ceil(seconds) + 1,
-        resource.RLIMIT_AS: memory + _ADDRESS_SLACK,
-        resource.RLIMIT_FSIZE: MAX_FILE_BYTES,
-        resource.RLIMIT_NOFILE: _MAX_OPEN_FILES,
-        resource.RLIMIT_CORE: 1,  # 0 would not stop a dump that is piped to a crash reporter
-    }
-    for kind, value in limits.items():
-        with suppress(ValueError):  # the limit in force is lower already
-            resource.setrlimit(kind, (value, value))
-    with suppress(ValueError):  # the hard limit stays, as contest programs raise their own stack
-        resource.setrlimit(resource.RLIMIT_STACK, (min(memory, 1 << 28), resource.getrlimit(resource.RLIMIT_STACK)[1]))
+    _set_limit(resource.RLIMIT_CPU, math.ceil(seconds) + 1)
+    _set_limit(resource.RLIMIT_AS, memory + _ADDRESS_SLACK)
+    _set_limit(resource.RLIMIT_NOFILE, _MAX_OPEN_FILES)
+    _set_limit(resource.RLIMIT_STACK, min(memory, 1 << 28), _HARD_STACK)  # contest programs raise their own stack
+
+
+def _set_limit(kind: int, value: int, hard: int | None = None) -> None:
+    try:  # noqa: SIM105  (suppress would touch pages that each fork then copies)
+        resource.setrlimit(kind, (value, hard or value))
+    except ValueError:  # the limit in force is lower already
+        pass
 
 
 def main() -> None:
-    descriptor, scratch, compiler, isolated = sys.argv[1:]
+    descriptor, scratch, compiler, preload, isolated = sys.argv[1:]
     sys.argv = ["solution.py"]
-    serve(int(descriptor), scratch, compiler, isolated == "isolated")
+    serve(int(descriptor), scratch, compiler, preload, isolated == "isolated")
