@@ -176,6 +176,8 @@ def ungradable(problem: Problem, grader: Grader) -> str | None:
 def solution_disagrees(problem: Problem, grader: Grader) -> str | None:
     """Only an answer that the solution marks as one counts, and any of its boxes may be the gold."""
     solution = problem.solution or ""
+    if f"\\boxed{{{problem.answer}}}" in solution:
+        return None
     marked = all_boxes(solution) or re.findall(r"(?:^|\s)####\s*(\S.*)\Z", solution)
     if not marked or problem.answer in marked or grader.grade(solution, problem).verdict != "wrong":
         return None

@@ -8,8 +8,7 @@ import hashlib
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import lru_cache
-from itertools import filterfalse, pairwise
+from itertools import pairwise
 from operator import add
 from typing import NamedTuple
 
@@ -19,34 +18,36 @@ from rensa import RMinHash
 from xxhash import xxh3_64_intdigest, xxh3_128_intdigest
 
 from hardset.curate.filters.math import is_same_answer
-from hardset.curate.overlap.tokens import tokens
+from hardset.curate.overlap.tokens import Lexicon, stretches
 from hardset.curate.settings import CurateSettings
 from hardset.data.problem import Problem
 from hardset.errors import RowError, brief
 from hardset.verify.grader import Grader
 
 _BANDS, _ROWS = 16, 3  # a pair with a similarity of 0.7 shares a band 99.9% of the time
-_STARTS_MATH = frozenset("0123456789\\+-*/^=<>!%|")
 _ASKING = ("what", "is", "find", "compute", "calculate", "determine", "evaluate", "value", "of", "the", "an")
 _POLITE = ("please", "solve", "following", "this", "problem", "question", "answer", "final", "your", "show", "work")
 _FILLER = frozenset((*_ASKING, *_POLITE, "step", "by", "think", "reason", "let", "s", "put", "within"))
 _SURE_WITHOUT_ANSWERS = 0.9
 
 
+_WORDS = Lexicon(lambda token: token not in _FILLER)
+_MATH = Lexicon(lambda token: token[0] in "0123456789\\+-*/^=<>!%|")
+
+
 class _Text(NamedTuple):
-    words: list[str]
+    words: str
     """Without those that change no problem."""
     math: list[str]
 
     @classmethod
-    @lru_cache(maxsize=16)  # some sets repeat each row a hundred times
     def of(cls, question: str) -> "_Text":
-        found = tokens(question)
-        words = list(filterfalse(_FILLER.__contains__, found)) or found or [question]
-        return cls(words, [token for token in filterfalse(str.isalpha, words) if token[:1] in _STARTS_MATH])
+        found = stretches(question)
+        return cls(_WORDS.spell(found) or question, _MATH.spell(found).split())
 
     def pairs(self) -> list[str]:
-        return list(map(add, self.words, self.words[1:])) or self.words
+        words = self.words.split()
+        return list(map(add, words, words[1:])) or [self.words]
 
 
 class Duplicates:
@@ -57,8 +58,9 @@ class Duplicates:
         self._drops_repeats = "duplicate" not in settings.allow
         self._drops_conflicts = "conflicting_answers" not in settings.allow
         self._by_text: dict[int, int] = {}
-        self._places, self._maths, self._answers = array("q"), array("Q"), array("Q")
-        self._sketches = array("I")
+        self._by_math: dict[int, int] = {}
+        self._places, self._answers = array("q"), array("Q")  # by entry, of which each distinct text has one
+        self._sketched, self._maths, self._sketches = array("q"), array("Q"), array("I")
         self._copies: dict[int, int] = {}  # to the place of the row that it repeats word for word
         self._near: dict[int, tuple[int, float]] = {}  # to the place of the row that is kept
         self._disputed: dict[int, list[str]] = {}  # the differing answers of a row and its copies
@@ -70,7 +72,7 @@ class Duplicates:
         shown = f"{problem.starter_code or ''}\0{problem.prefix or ''}\0"
         for image in problem.images:
             shown += hashlib.sha256(image["bytes"]).hexdigest()
-        entry = self._by_text.setdefault(xxh3_128_intdigest(" ".join([shown, *text.words]).encode()), len(self._places))
+        entry = self._by_text.setdefault(xxh3_128_intdigest((shown + text.words).encode()), len(self._places))
         answer = xxh3_64_intdigest(problem.answer.encode())
         if entry < len(self._places):
             self._copies[place] = self._places[entry]
@@ -78,16 +80,27 @@ class Duplicates:
                 self._compare_answers(self._places[entry], problem)
             return
         self._places.append(place)
-        self._maths.append(xxh3_64_intdigest(" ".join([shown, *sorted(text.math)]).encode()))
         self._answers.append(answer)
-        if self._similarity < 1 and self._drops_repeats:
-            sketch = RMinHash(_BANDS * _ROWS, 0)
-            sketch.update(text.pairs())
-            self._sketches.extend(sketch.digest())
+        math = xxh3_64_intdigest(" ".join([shown, *sorted(text.math)]).encode())
+        # Most rows have their numbers to themselves, so none is sketched until a second has the same.
+        first = self._by_math.setdefault(math, entry)
+        if first != entry and self._similarity < 1 and self._drops_repeats:
+            if first >= 0:
+                self._sketch(first, math, _Text.of(self._fetch(self._places[first])[1].question))
+                self._by_math[math] = -1
+            self._sketch(entry, math, text)
+
+    def _sketch(self, entry: int, math: int, text: _Text) -> None:
+        sketch = RMinHash(_BANDS * _ROWS, 0)
+        sketch.update(text.pairs())
+        self._sketches.extend(sketch.digest())
+        self._sketched.append(entry)
+        self._maths.append(math)
 
     def settle(self) -> None:
         """Call once every row has been added."""
         self._by_text.clear()
+        self._by_math.clear()
         for place, earlier in self._candidates() if self._sketches else ():
             problem, other = self._fetch(place)[1], self._fetch(earlier)[1]
             similarity = _similarity(problem, other)
@@ -134,7 +147,8 @@ class Duplicates:
     def _candidates(self) -> Iterator[tuple[int, int]]:
         """For each row that shares a band with earlier ones, the best of them: the same answer, then the most alike."""
         sketches = np.frombuffer(self._sketches, np.uint32).reshape(-1, _BANDS * _ROWS)
-        maths, answers = np.frombuffer(self._maths, np.uint64), np.frombuffer(self._answers, np.uint64)
+        maths = np.asarray(self._maths)
+        places, answers = (np.asarray(column)[np.asarray(self._sketched)] for column in (self._places, self._answers))
         best, scores = np.zeros(len(maths), np.int64), np.zeros(len(maths))
         for band in range(_BANDS):
             keys = maths.copy()
@@ -145,8 +159,8 @@ class Duplicates:
                 score = (estimate + (answers[later] == answers[earlier])) * (estimate >= self._similarity - 0.2)
                 is_better = score > scores[later]
                 best[later[is_better]], scores[later[is_better]] = earlier[is_better], score[is_better]
-        for entry in np.flatnonzero(scores):
-            yield self._places[entry], self._places[best[entry]]
+        for row in np.flatnonzero(scores):
+            yield int(places[row]), int(places[best[row]])
 
 
 def _neighbours(keys: NDArray[np.uint64]) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
@@ -169,4 +183,4 @@ def _similarity(problem: Problem, other: Problem) -> float:
 
 def _in_context(text: _Text) -> Counter[tuple[str, str]]:
     math = set(text.math)
-    return Counter(pair for pair in pairwise([*text.words, ""]) if pair[0] in math)
+    return Counter(pair for pair in pairwise([*text.words.split(), ""]) if pair[0] in math)

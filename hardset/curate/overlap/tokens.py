@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import lru_cache
-from itertools import chain
 
 from hardset.verify.math.quantities import NUMBER_WORDS, SINGLE_NUMBER_WORDS, word_value
 
@@ -39,7 +39,30 @@ _TOKEN = re.compile(
 )
 
 
+class Lexicon(dict[str, str]):
+    """From a stretch of text without spaces to those of its tokens that are wanted, each followed by a space."""
+
+    def __init__(self, is_wanted: Callable[[str], bool]) -> None:
+        self._is_wanted = is_wanted
+
+    def __missing__(self, stretch: str) -> str:
+        if len(self) > 200_000:
+            self.clear()
+        found = "".join(f"{token} " for token in _tokens_of(stretch) if self._is_wanted(token))
+        return self.setdefault(stretch, found) if len(stretch) < 100 else found
+
+    def spell(self, stretches: list[str]) -> str:
+        return "".join(map(self.__getitem__, stretches))
+
+
+_EVERY_TOKEN = Lexicon(bool)
+
+
 def tokens(question: str) -> list[str]:
+    return _EVERY_TOKEN.spell(stretches(question)).split()
+
+
+def stretches(question: str) -> list[str]:
     text = (question if question.isascii() else unicodedata.normalize("NFKC", question.translate(_SYMBOLS))).lower()
     if "**" in text:  # a power, or Markdown's bold
         text = text.replace("**", "^" if re.search(r"\w\*\*\d", text) else "")
@@ -55,11 +78,11 @@ def tokens(question: str) -> list[str]:
         text = _LONE_BRACES.sub(lambda inside: f" {inside[1]} ", text)
     if "hundred" in text or "thousand" in text or _COMPOUND.search(text):
         text = NUMBER_WORDS.sub(lambda words: str(word_value(words[0])), text)
-    return list(chain.from_iterable(map(_tokens_of_word, text.split())))
+    return text.split()
 
 
-@lru_cache(maxsize=1 << 16)
-def _tokens_of_word(text: str) -> tuple[str, ...]:
+@lru_cache(maxsize=256)  # each lexicon asks in turn
+def _tokens_of(text: str) -> tuple[str, ...]:
     text = _THOUSANDS.sub(lambda number: re.sub(r"\D", "", number[0]), text)
     found = (word or symbol for word, symbol in _TOKEN.findall(text))
     return tuple(_plain(each) if "." in each[:-1] else _SAME.get(each, each) for each in found if each not in _UNSEEN)
