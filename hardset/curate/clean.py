@@ -79,7 +79,11 @@ def _screened(batch: Sequence[Located], screen: Screen, benchmarks: "Benchmarks 
     sound = [problem for problem, fault in rows if not fault]
     results = iter(in_parallel(screen, sound) if any(problem.tests for problem in sound) else map(screen, sound))
     for (where, _), row in zip(batch, rows, strict=True):
-        yield where, row if row[1] else next(results)
+        if row[1]:
+            yield where, row
+        else:
+            problem, fault = next(results)
+            yield where, (problem, fault and RowError(fault.reason, f"{where}: {fault.detail}"))
 
 
 class _Choice:

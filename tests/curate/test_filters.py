@@ -112,7 +112,7 @@ def test_your_own_filter(problems, tmp_path, monkeypatch):
         "def odd(row): return 'too big' if row['answer'] > '108' else int(row['answer']) % 2 == 1\ndef mute(row): pass"
     )
     assert curate(problems, "out", filter="mine:odd").counts.reasons == {"filtered": 6}
-    assert rejected(tmp_path / "out")[-1]["detail"] == "too big"
+    assert rejected(tmp_path / "out")[-1]["detail"] == "problems.jsonl line 10: too big"
     with pytest.raises(HardsetError, match="returned None"):
         curate(problems, "out", filter="mine:mute")
 

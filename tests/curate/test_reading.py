@@ -93,7 +93,7 @@ def test_bad_rows_are_rejects_with_their_line(read, tmp_path):
     rows = rejected(tmp_path / "out")
     reasons = ["unreadable", "unreadable", "no_question", "unreadable", "unreadable", "too_long", *["ungradable"] * 2]
     assert [row["reason"] for row in rows] == reasons
-    assert all(f"line {number}" in row["detail"] for number, row in enumerate(rows[:6], 3))
+    assert all(f"line {number}" in row["detail"] for number, row in enumerate(rows, 3))
 
 
 @pytest.mark.parametrize(
