@@ -14,6 +14,7 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from hardset.curate.settings import Reading
@@ -60,12 +61,12 @@ def samples(code):
     """The samples continue a prompt without its examples, so each is judged with that prompt as starter code."""
     problems = read(code / "HumanEval.jsonl.gz")
     rows = [json.loads(line) for line in (code / "humaneval_samples.jsonl").read_text().splitlines()]
-    pairs = [
-        (problem, row["prompt"] + sample)
-        for problem, row in zip(problems, rows, strict=True)
-        for sample in row["samples"]
-    ]
-    assert all(f"def {p.tests['entry_point']}" in row["prompt"] for p, row in zip(problems, rows, strict=True))
+    pairs = []
+    for row in rows:  # they are in another order, and a few problems share a function's name
+        named = [p for p in problems if f"def {p.tests['entry_point']}(" in row["prompt"]]
+        problem = max(named, key=lambda p: SequenceMatcher(None, p.question.split(), row["prompt"].split()).ratio())
+        pairs += [(problem, row["prompt"] + sample) for sample in row["samples"]]
+    assert len({problem.id for problem, _ in pairs}) == len(problems)
     grader = BuiltInGrader(Grading(time_limit=3))  # HumanEval's own limit
     grades = judged(pairs, grader)
     grader.close()

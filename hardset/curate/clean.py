@@ -36,6 +36,7 @@ def curate(source: Source, out: Output, session: Session, settings: CurateSettin
         benchmarks = Benchmarks(settings.against, settings.contamination_threshold)
     shelf: Shelf[Located] = Shelf(out.scratch)
     duplicates = Duplicates(lambda place: (shelf[place][0], shelf[place][1][0]), session.grader, settings)
+    own_splits: set[str] = set()
     families: list[str | None] = []  # of the rows that pass
     with closing(shelf), closing(Screen(settings, session.grader)) as screen:
         with track("curate", source.count) as meter:
@@ -46,6 +47,7 @@ def curate(source: Source, out: Output, session: Session, settings: CurateSettin
                 for _, (problem, fault) in batch:
                     if not fault:  # so a sound copy of a problem outlives a broken one
                         duplicates.add(len(families), problem)
+                    own_splits.add(str(problem.extra.get("source_split")).lower()[:10])
                     families.append(None if fault else problem.family_id)
                 meter.done += len(batch)
         duplicates.settle()
@@ -55,6 +57,10 @@ def curate(source: Source, out: Output, session: Session, settings: CurateSettin
             problem, fault = shelf[place][1]
             fault = fault or duplicates.fault(place)
             out.put(*((problem, fault) if fault else choice.apply(problem)))
+    if {"train", "test"} <= own_splits:
+        out.notes.append(
+            "The input's split column has train and test rows. All were read; --filter can choose by source_split."
+        )
     _report(out, duplicates, benchmarks)
 
 

@@ -1,5 +1,6 @@
 """Publishing any input: an export as it is, and anything else exported for TRL first."""
 
+import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,5 +22,8 @@ def publish_input(input: str, settings: PublishSettings) -> Publication:
 
 
 def _publish(folder: Path, manifest: Manifest, settings: PublishSettings) -> Publication:
+    if left_out := manifest.counts.reasons:
+        listing = ", ".join(f"{reason} {count:,}" for reason, count in left_out.items())
+        logging.getLogger("hardset").warning("the export left out some rows: %s", listing)
     lineage = manifest.lineage()
     return publish(folder, manifest, data_card(lineage, commands(lineage), publishing=settings), settings)

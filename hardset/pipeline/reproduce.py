@@ -22,7 +22,8 @@ def commands(lineage: Sequence[Manifest]) -> str:
     lines = []
     for number, step in enumerate(lineage, 1):
         out = f"{number}-{step.stage}"
-        options = _options(STAGES[step.stage].settings, step.settings) if step.stage in STAGES else ()
+        values = step.settings | {"against": list(step.stats.get("benchmarks", ()))}  # by name, without folders
+        options = _options(STAGES[step.stage].settings, values) if step.stage in STAGES else ()
         lines.append(" \\\n  ".join(map(shlex.join, [["hardset", step.stage, input, "--out", out], *options])))
         input = out
     return "\n".join(lines)
@@ -39,7 +40,7 @@ def _options(model: type[Settings], values: Mapping[str, Any], table: str = "") 
         elif isinstance(value, dict):
             yield from (["--set", f"{table}{key}.{name}={_toml(item)}"] for name, item in value.items())
         elif key == "against":
-            yield from ([flag, short_name(name)] for name in value)
+            yield from ([flag, name] for name in value)
         elif table:
             yield ["--set", f"{table}{key}={_toml(_public(key, value))}"]
         elif isinstance(value, bool):

@@ -109,16 +109,31 @@ def test_a_bad_csv_row_costs_only_itself(read):
     assert second.startswith("a.csv line 6 has 3 cells")
 
 
+def test_odd_values_in_typed_files(read):
+    questions = pa.array([b"A", b"\xff", b"C"]).view(pa.string())
+    pq.write_table(pa.table({"question": questions, "answer": pa.array([0.1] * 3, pa.float32())}), sink := io.BytesIO())
+    assert [fault.detail[:15] if fault else p.answer for p, fault in read("a.parquet", sink.getvalue())] == [
+        "0.1",
+        "a.parquet row 2",
+        "0.1",
+    ]
+
+
+def test_latex_with_single_backslashes_in_json_is_not_taken_as_it_comes_out(read):
+    ((_, fault),) = read("a.jsonl", '{"question": "Halve 4.", "answer": "\\frac{4}{2}"}')
+    assert "write each backslash twice" in fault.detail
+
+
 def test_a_tsv_file_need_not_quote(read):
     ((problem, _),) = read("a.tsv", 'question\tanswer\n"Nine" has how many letters?\t4\n')
     assert problem.question == '"Nine" has how many letters?'
 
 
 def test_a_comma_among_semicolons_is_not_guessed(read):
-    text = "question;answer\nA;3,5\nB;1.200\nC;(1,2)"
+    text = "question;answer\nA;3,5\nB;1.200\nC;0.125"
     assert "--decimal-mark" in read("a.csv", text)[0][1].detail
-    assert [p.answer for p, _ in read("a.csv", text, decimal_mark=",")] == ["3.5", "1200", "(1,2)"]
-    assert [p.answer for p, _ in read("a.csv", text, decimal_mark=".")] == ["3,5", "1.200", "(1,2)"]
+    assert [p.answer for p, _ in read("a.csv", text, decimal_mark=",")] == ["3.5", "1200", "0.125"]
+    assert [p.answer for p, _ in read("a.csv", text, decimal_mark=".")] == ["3,5", "1.200", "0.125"]
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,18 @@ def test_instructions_are_stripped_and_the_problem_is_not(read, wrapping, questi
     assert (problem.question, problem.answer, problem.source, problem.extra) == (question, "25", "mine", {})
 
 
+@pytest.mark.parametrize(
+    "question",
+    [
+        "How much do 3 pens cost? Give your answer in cents inside \\boxed{}.",
+        "A cube has side 2. Give the volume of the cube in \\boxed{}.",
+        "Work out step by step how many edges a cube has.",
+    ],
+)
+def test_an_instruction_that_holds_part_of_the_problem_stays(read, question):
+    assert read(verl(f"{question} Put your answer in $\\boxed{{}}$.", "1"))[0][0].question == question
+
+
 def test_a_ground_truth_may_hold_a_solution_or_tests(read):
     tests = json.dumps({"inputs": [[1, 2]], "outputs": [[3]], "fn_name": "add"})
     prompt = "Put your solution inside a code block.\n\nAdd.\n\nStarter code:\n```python\ndef add(a, b):\n```"

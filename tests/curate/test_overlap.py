@@ -73,6 +73,30 @@ def test_copies_that_disagree_are_all_set_aside(dropped, tmp_path):
     assert [reason for reason, _ in dropped(*rows, allow="conflicting_answers")] == ["ungradable", *["duplicate"] * 2]
 
 
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Let $A=3$ and $a=5$. Find $A$.", "Let $A=3$ and $a=5$. Find $a$."),
+        ("Find ab-cd for ones.", "Find ab cd for ones."),
+        ("Count the figures of 2.50.", "Count the figures of 2.5."),
+    ],
+)
+def test_a_detail_that_explains_two_answers_is_no_conflict(dropped, one, other):
+    assert [reason for reason, _ in dropped((one, "3"), (other, "2"), (other, "2"))] == ["duplicate"]
+
+
+def test_a_code_problem_is_known_by_its_tests(dropped, tmp_path):
+    def row(question, name, *lists):
+        return {"question": question, "tests": [f"assert {name}({items}) == {sorted(items)}" for items in lists]}
+
+    lists = [[5, 81, 3, 40], [19, 7, 7, 2], [64, 11, 30, 1]]
+    exam = write_jsonl(tmp_path / "exam.jsonl", [row("Sort a list of integers.", "sort", *lists, [])])
+    found = dropped(
+        row("Arrange the values, least first.", "arrange", *lists), row("Copy it.", "f", [], [1]), against=exam
+    )
+    assert [reason for reason, _ in found] == ["contaminated"]
+
+
 def test_look_alikes_with_other_answers_are_kept_and_listed(tmp_path):
     rows = [{"question": ROOTS, "answer": "1"}, {"question": ROOTS.replace("squares", "cubes"), "answer": "2"}]
     manifest = curate(write_jsonl(tmp_path / "in.jsonl", rows), tmp_path / "out")
@@ -108,6 +132,8 @@ EXAM = [
     ("question", "answer", "line"),
     [
         (STORY, "5", 1),
+        (f"Think hard. {ROOTS} The answer is m/n, where gcd(m, n) = 1. Find m + n.", "577", 2),
+        ("Two values of $t$ satisfy $t^2 - 17t + 3/4 = 0$. Add their squares.", "287.5", 2),
         (
             "A beekeeper, Mira, owns fourteen hives that yield 9 jars of honey apiece. "
             "At $1200 a jar, what are her takings?",

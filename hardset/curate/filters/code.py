@@ -11,18 +11,17 @@ MOST_REFERENCES = 8
 _GIVE = r"(?:print|output|return|display|report)"
 _ANSWERS = r"(?:answers?|solutions?|ways?|options?|variants?)"
 _ANY_OUTPUT = re.compile(
-    rf"\b{_GIVE}(?: out)? any(?:one| one)?(?: of (?:them|these|those|such)\b|\s*[.)]|\s*\Z)"
-    rf"|\b(?:{_GIVE}|find) any (?:such |valid |possible |correct |suitable |optimal )"
-    rf"|\b{_GIVE} any {_ANSWERS}"
-    rf"|\b(?:multiple|several|many|more than one)\b[^.]{{0,150}}\b{_GIVE} any\b"
-    r"|\bany (?:one )?(?:of them|\w+ (?:answer|solution|one)) (?:will be|is) (?:accepted|considered correct)"
-    rf"|\b(?:{_GIVE}|printed)\b[^.]{{0,80}}\bin (?:any|arbitrary) order",
+    r"(?<!not )(?<!n't )(?<!never )(?:"
+    rf"\b{_GIVE}(?: out)? any(?:one| one)?(?: of (?:them|these|those|such)\b| ?[.)]|\Z)"
+    rf"|\b(?:{_GIVE}|find) any (?:such|valid|possible|correct|suitable|optimal) "
+    rf"|\b{_GIVE} any {_ANSWERS})"
+    rf"|\b(?:multiple|several|many|more than one)\b[^.]{{0,150}}(?<!not)(?<!n't) {_GIVE} any\b(?! letter| extra)"
+    r"|\bany (?:one )?(?:of them|\w{1,20} (?:answer|solution|one)) (?:will be|is) (?:accepted|considered correct)"
+    rf"|\b(?:{_GIVE}|printed)\b(?:(?!\b(?:if|can|may|when|number)\b)[^.]){{0,80}}\bin (?:any|arbitrary) order",
     re.IGNORECASE,
 )
-_INTERACTIVE = re.compile(
-    r"\bthis (?:is an|problem is) interactive\b|^\W*interaction\W*$", re.IGNORECASE | re.MULTILINE
-)
-_EXAMPLES = re.compile(r"^\W*(?:examples?|samples?(?: input)?|notes?)\W*\d?\W*$", re.IGNORECASE | re.MULTILINE)
+_INTERACTIVE = re.compile(r"\bthis (?:is an|problem is) interactive\b|^[-#* ]*interaction[-#*: ]*$", re.I | re.M)
+_EXAMPLES = re.compile(r"^[-#* ]*(?:examples?|samples?(?: input)?|notes?)[-#*: \d]*$", re.IGNORECASE | re.MULTILINE)
 _INLINE_IMAGE = re.compile(r"[\w,] (?:<image>|\[Image\])(?:[,.]| [a-z(])")
 _GUESSABLE = 10  # characters
 _ASSERTED = re.compile(r"assert .+==\s*([^=]+)")

@@ -16,10 +16,12 @@ _BRACKETED = re.compile(
     r"(?:(?<![\w\\'])[(\[\uff08]|(?<=\\quad)\(|(?<=\\qquad)\(|(?<![^\s,;?]))([A-Ea-e])\s?[)\]\uff09]"
 )
 _DOTTED = re.compile(r"(?<![^\s;?])([A-Ea-e])\s?[.:\uff0e\uff1a\u3001]")
-_FOURTH_LABEL = re.compile(r"D[\s}$*]*[)\].:\uff09\uff0e\uff1a\u3001]")
-_SECOND_LABEL = re.compile(r"[2biI\u2161\u2171][)\uff09]|\n *(?:Part )?[2b][.:]|\u2475")
+_FOURTH_LABEL = re.compile(r"d\)|D[\s}$*]*[)\].:\uff09\uff0e\uff1a\u3001]")
+_SECOND_LABEL = re.compile(r"[2biI\u2161\u2171][)\uff09]|\n *(?:Part )?[2b][.:]|[\u2475\u2461]")
 _LETTER = re.compile(r"\(?([A-E])\)?\.?|\(([a-e])\)")
-_BY_LETTER = re.compile(r"\b(?:letter|option|choice|which of the following|which of these)", re.IGNORECASE)
+_BY_LETTER = re.compile(
+    r"\b(?:letter|option|choice|which of the following|which of these)|\(\s*\)[.?\s]*\Z", re.IGNORECASE
+)
 _VERBS = "find|compute|calculate|determine|evaluate|simplify|solve|express|estimate|derive|write|give|state|count|list"
 _ASKS = re.compile(rf"\?|\b(?:{_VERBS}|what is|how many)\b", re.IGNORECASE)
 _PROVE = re.compile(
@@ -42,26 +44,13 @@ _ASKS_FOR_EACH = re.compile(
 _PLACE = {"a": 1, "b": 2, "c": 3, "1": 1, "2": 2, "3": 3, "i": 1, "ii": 2, "iii": 3}
 _FIGURES = ("figure", "diagram", "picture", "graph", "chart", "image", "illustration", "drawing", "histogram", "table")
 _FIGURE = f"(?:{'|'.join(_FIGURES)})"
-_HINTS = (
-    *_FIGURES[1:],
-    "fig",
-    "shown",
-    "spinner",
-    "directions",
-    "![",
-    "img",
-    ".png",
-    ".jp",
-    ".gif",
-    ".svg",
-    "http",
-    "www.",
-)
+_HINTS = (*_FIGURES[1:], "fig", "shown", "spinner", "![", "img", ".png", ".jp", ".gif", ".svg", "http")
 _POINTS_AT_FIGURE = re.compile(
     rf"\b{_FIGURE}s? (?:shown )?(?:below|above|(?:on|to|at) the (?:right|left))\b(?! (?:the|a|an|its|by|and)\b| \$)"
     rf"|\b(?:accompanying|adjoining|attached) {_FIGURE}"
     rf"|\b(?:shown|seen|depicted|illustrated|pictured) in (?:the )?(?:following |given )?(?:{_FIGURE}|fig\.)"
-    r"|\b(?:in|see|refer to) (?:the )?(?:(?:figure|diagram)\s?[,)]|fig(?:ure|\.) ?\d)",
+    r"|\b(?:in|see|refer to) (?:the )?(?:(?:figure|diagram)\s?[,).?]|fig(?:ure|\.) ?\d)"
+    r"|\b(?:shown|pictured) (?:below|above)",
     re.IGNORECASE,
 )
 _NEEDS_THE_FIGURE = re.compile(
@@ -75,25 +64,27 @@ _ONLY_IN_THE_FIGURE = re.compile(
 _DATA_IN_TEXT = re.compile(r"\\begin\{|\|\s*\n\s*\||<table|\d\s*\n.*\d\s*\n.*\d")
 _IMAGE_MARK = re.compile(
     r"!\[[^\]\n]{0,200}\]\([^)\s]|<img\b|<image(?:_?\d+)?>|\[img\]|\[image\]|\\includegraphics"
-    r"|\S\.(?:png|jpe?g|gif|svg)\b",
+    r"|/[\w.%-]{1,200}\.(?:png|jpe?g|gif|svg)\b",
     re.IGNORECASE,
 )
-_LINK = re.compile(r"https?://\S+|\bwww\.\S+")
+_LINK = re.compile(r"https?://\S+")
 _CITED = re.compile(r"\[url=|source|proposed|credit|author|from|adapted|wikipedia", re.IGNORECASE)
 
 
 def multiple_choice(problem: Problem, grader: Grader) -> str | None:
     gold = _plain(problem.answer)
     is_letter = _LETTER.fullmatch(gold) or gold in ("a", "b", "c", "d", "e")
+    if _LETTER.fullmatch(gold) and any(name.lower() in ("options", "choices") for name in problem.extra):
+        return f"its answer, {gold}, is the letter of an option in another column"
     if not (is_letter or gold.isalpha() or _FOURTH_LABEL.search(problem.question)):
         return None
     text = _plain(_DRAWING.sub(" ", problem.question))
     for pattern in (_BRACKETED, _DOTTED):
-        labels = list(pattern.finditer(text))
+        labels = [label for label in pattern.finditer(text) if not text.endswith(("+ ", "- ", "= "), 0, label.start())]
         order = "".join(label[1] for label in labels)
         if is_letter and ("abc" in order.lower() or ("AB" in order and gold.strip("().") in "AB")):
             return f"its answer, {gold}, is one of its options"
-        start = order.find("ABCD")
+        start = order.find("ABCD") if "ABCD" in order or pattern is _DOTTED else order.find("abcd")
         if start >= 0 and _are_options(text, labels[start : start + 4], pattern is _BRACKETED):
             return "it lists lettered options"
     if _LETTER.fullmatch(gold) and _BY_LETTER.search(text):
@@ -101,7 +92,7 @@ def multiple_choice(problem: Problem, grader: Grader) -> str | None:
     if gold.isalpha() and len(gold) > 2:
         word = re.escape(gold)
         if offered := re.search(
-            rf"\b{word}\W?,?\W? (?:\W?\w+\W?,?\W? )?or \W?\w+|\w+\W?,?\W? or \W?{word}\b", text, re.I
+            rf"\b{word}\W?,?\W? (?:\W?\w+\W?,?\W? )?or \W?\w+|\b\w+\W?,?\W? or \W?{word}\b", text, re.I
         ):
             return f"its answer is one of those that it offers: '{offered[0]}'"
     return None
@@ -110,14 +101,24 @@ def multiple_choice(problem: Problem, grader: Grader) -> str | None:
 def _are_options(text: str, labels: list[re.Match[str]], is_bracketed: bool) -> bool:
     """Statements to be counted or combined are labelled too, but a question follows them."""
     gaps = [text[one.end() : other.start()].strip() for one, other in pairwise(labels)]
-    asks_after = _ASKS.search(text, labels[-1].end()) and not _BY_LETTER.search(text)
+    asks_after = _PART_ASKS.search(text[labels[-1].end() :]) and "which of" not in text.lower()
+    are_parts = labels[0][1] == "a" and not text[: labels[0].start()].rstrip().endswith("?")
     is_close = is_bracketed or max(map(len, gaps)) < 100
-    return all(gaps) and is_close and not asks_after and not any(_PART_ASKS.search(gap) for gap in gaps)
+    return (
+        all(gap.strip(", ") for gap in gaps)
+        and is_close
+        and not (asks_after or are_parts)
+        and not any(_PART_ASKS.search(gap) for gap in gaps)
+    )
 
 
 def yes_no(problem: Problem, grader: Grader) -> str | None:
     gold = _plain(problem.answer).rstrip(".!").lower()
-    return f"its answer is '{gold}'" if gold in ("yes", "no", "true", "false") else None
+    return (
+        f"its answer is '{gold}'"
+        if re.fullmatch(r"(?:yes|no|true|false)(?:, (?!yes|no\b|true|false)[a-z ']+)?", gold)
+        else None
+    )
 
 
 def proof(problem: Problem, grader: Grader) -> str | None:
@@ -131,16 +132,17 @@ def proof(problem: Problem, grader: Grader) -> str | None:
 
 def several_parts(problem: Problem, grader: Grader) -> str | None:
     """Conditions are numbered too, so two parts must each ask for something."""
-    if not (_mentions(problem, ")", "\n", "\uff09", "\u2475") and _SECOND_LABEL.search(problem.question)):
+    if not (_mentions(problem, ")", "\n", "\uff09", "\u2475", "\u2461") and _SECOND_LABEL.search(problem.question)):
         return None
-    text = unicodedata.normalize("NFKC", _AROUND_A_LABEL.sub(" ", _DRAWING.sub(" ", problem.question)))
+    text = _AROUND_A_LABEL.sub(" ", _DRAWING.sub(" ", problem.question))
+    text = unicodedata.normalize("NFKC", text.replace("\u2460", " (1)").replace("\u2461", " (2)"))
     labels = list(_PART.finditer(text))
     for place, (one, other) in enumerate(pairwise(labels)):
         if [_PLACE[(label[1] or label[2]).lower()] for label in (one, other)] != [1, 2]:
             continue
         first, rest = text[one.end() : other.start()], text[other.end() :]
         lead = text[labels[place - 1].end() if place else 0 : one.start()]
-        is_asked_above = _ASKS_FOR_EACH.search(lead[-80:])
+        is_asked_above = _ASKS_FOR_EACH.search(lead[-80:]) and not _ASKS.search(rest)  # or they are one system
         if is_asked_above or (_PART_ASKS.search(first) and _PART_ASKS.search(rest)):
             return f"it asks in {one[0].strip()} and again in {other[0].strip()}"
     return None
@@ -162,13 +164,18 @@ def missing_figure(problem: Problem, grader: Grader) -> str | None:
     if not pointer and (mention := _POINTS_AT_FIGURE.search(question)):
         rest = question.replace(mention[0], "")
         is_bare = len(rest) < 100 and not re.search(r"\d|=", rest)
-        pointer = mention if is_bare or _NEEDS_THE_FIGURE.search(rest) else None
+        is_described = re.search(r"\b[A-Z]{3,}\b[^.]{0,20} is (?:shaded|marked)", rest)
+        pointer = mention if is_bare or (_NEEDS_THE_FIGURE.search(rest) and not is_described) else None
     return f"it needs a figure that the row lacks: '{brief(pointer[0])}'" if pointer else None
 
 
 def ungradable(problem: Problem, grader: Grader) -> str | None:
-    if re.fullmatch(r"\d\d?-(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)|#[A-Z/0]+[!?]", problem.answer):
+    if re.fullmatch(
+        r"\d\d?-(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)|#[A-Z/0]+[!?]|[\d-]{10} 00:00:00", problem.answer
+    ):
         return f"the gold answer '{problem.answer}' is what a spreadsheet makes of a fraction or a formula"
+    if re.fullmatch(r"(?i)see (?:the )?(?:solution|below|above|explanation)\.?|[a-z]+ [a-z]+ .*\?", problem.answer):
+        return f"'{brief(problem.answer, 60)}' is not an answer"
     fault = grader.check_gold(problem)
     return fault.detail if fault else None
 
@@ -178,7 +185,7 @@ def solution_disagrees(problem: Problem, grader: Grader) -> str | None:
     solution = problem.solution or ""
     if f"\\boxed{{{problem.answer}}}" in solution:
         return None
-    marked = all_boxes(solution) or re.findall(r"(?:^|\s)####\s*(\S.*)\Z", solution)
+    marked = all_boxes(solution) or re.findall(r"(?:^|\s)#### *([-$\d].*)\Z", solution[-500:])
     if not marked or problem.answer in marked or grader.grade(solution, problem).verdict != "wrong":
         return None
     if any(is_same_answer(problem, each, grader) for each in marked):

@@ -39,6 +39,7 @@ _STOCK_PHRASES = re.compile(
 _MULTIPLES = {"twice": "2", "double": "2", "thrice": "3", "triple": "3", "dozen": "12", "half": "2", "hundred": "100"}
 _ENDING = re.compile(r"(?<=...)(?:ies|ied|ing|ed|es|ly|e|y|(?<!s)s)$")
 _DRESSING = re.compile(r"^\$?[a-z]\s?=|(?<=\d)(?:\s?\\?%|\^\{?\\circ\}?| [a-z ]{2,}|\s?\\text\{[a-z ]+\})\$?$")
+_ASSERTED = re.compile(r"assert \w+(\(.+)")
 _CANDIDATES = 4
 _LEAST_COSINE = 0.25
 _MOST_PAIRS = 4_000_000
@@ -74,7 +75,7 @@ class Evidence(NamedTuple):
                 continue
             if token[0].isdigit():
                 numbers.append(token)
-            run.append(token)
+            run.append("x" if token.isascii() and token.isalpha() else token)  # a variable may be renamed
             if len(run) > 2:
                 formulas.add(" ".join(run[-3:]))
         figures = hash((*_DRAWING.findall(problem.question), *(image["bytes"] for image in problem.images)))
@@ -123,14 +124,17 @@ class Index:
 
     def _candidates(self, row: Evidence, cosines: NDArray[np.float32]) -> list[int]:
         for gold in row.golds & self._by_gold.keys():
-            cosines[self._by_gold[gold]] *= 4
+            cosines[self._by_gold[gold]] *= 8
+            cosines[self._by_gold[gold]] += row.is_code
         close = np.flatnonzero(cosines > _LEAST_COSINE)
         return list(close[np.argsort(-cosines[close], kind="stable")[:_CANDIDATES]].tolist())
 
     def _score(self, row: Evidence, item: Evidence) -> float:
         """1 for a copy. The same gold makes up for other words; another gold leaves room only for typography."""
-        has_gold, is_same_gold = row.golds and item.golds, row.golds & item.golds
-        if has_gold and not is_same_gold and not (row.is_code and item.is_code):  # other tests contradict nothing
+        if _quotes(row, item):
+            return 1.0
+        is_same_gold, is_code = row.golds & item.golds, row.is_code and item.is_code
+        if row.golds and item.golds and not (is_same_gold or is_code):  # other tests contradict nothing
             if row.numbers != item.numbers or row.figures != item.figures:
                 return 0.0
             one, other = set(pairwise(row.tokens)), set(pairwise(item.tokens))
@@ -138,10 +142,16 @@ class Index:
         shared_formulas, other_formulas = self._overlap(row.formulas, item.formulas, omission=0.2)
         shared_numbers, other_numbers = self._overlap(row.numbers, item.numbers, omission=0.5)
         shared_words, other_words = self._overlap(row.words, item.words, omission=0.5)
-        # A few words in common are chance, so the first differences count double. A shared formula is as good as words.
-        words = _share(shared_words + shared_formulas / 2, other_words + min(other_words, 20))
-        likeness = words**0.4 * _share(shared_numbers + 2, other_numbers) * _share(shared_formulas + 15, other_formulas)
-        return float(likeness ** (0.74 if is_same_gold else 1.25))
+        # Shared formulas and unusual numbers stand in for words. A few words in common are chance, so the first
+        # differences count double.
+        unusual = sum(max(self._rarity[number] - 2.5, 0) for number in sorted(row.numbers & item.numbers))
+        words = _share(shared_words + shared_formulas / 2 + unusual, other_words + min(other_words, 20))
+        likeness = words**0.5 * _share(shared_numbers + 2, other_numbers) * _share(shared_formulas + 15, other_formulas)
+        if not is_code:
+            return float(likeness ** (0.6 if is_same_gold else 1.2))
+        # Small tests recur by chance. Sixty characters of them do not.
+        tests = _share(sum(len(str(case)) for case in is_same_gold), 60)
+        return float(max(tests, likeness ** (0.8 if is_same_gold else 1.2)))
 
     def _overlap(self, one: frozenset[str], other: frozenset[str], omission: float) -> tuple[float, float]:
         """The rarity of what they share, and of what differs. What one merely leaves out counts for `omission`."""
@@ -167,6 +177,14 @@ class Index:
         return csr_array((values, columns, ends), shape=(len(rows), len(self._columns)), dtype=np.float32)
 
 
+def _quotes(row: Evidence, item: Evidence) -> bool:
+    """Whether the row holds the item's whole question, with only prose around it."""
+    if item.figures != row.figures or not item.numbers <= row.numbers or not item.terms():
+        return False
+    before, found, after = f" {' '.join(row.tokens)} ".partition(f" {' '.join(item.tokens)} ")
+    return bool(found) and all(word.isalpha() and len(word) > 1 for word in (*before.split()[-1:], *after.split()[:1]))
+
+
 def _share(same: float, different: float) -> float:
     return same / (same + different) if different else 1.0
 
@@ -178,8 +196,10 @@ def _stem(word: str) -> str:
 
 def _golds(problem: Problem) -> frozenset[Hashable]:
     if problem.tests:
-        cases = problem.tests["cases"][:20]
-        return frozenset("".join(f"{case['input']}\0{case['output']}".split())[:200] for case in cases)
+        cases = [f"{case['input']}\0{case['output']}" for case in problem.tests["cases"][:20]]
+        if problem.tests["kind"] == "assert":  # by arguments and result, as the function may be renamed
+            cases = _ASSERTED.findall("\n".join([*cases, problem.tests["harness"] or ""]).replace("\0None", ""))[:20]
+        return frozenset("".join(case[:1000].split())[:200] for case in cases)
     if not (answer := problem.answer[:200]):
         return frozenset()
     if re.fullmatch(r"\d+(?:,\d{3})*", answer):

@@ -5,6 +5,7 @@ likeliest earlier row, and the two texts and answers then decide.
 """
 
 import hashlib
+import re
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -72,8 +73,11 @@ class Duplicates:
         shown = f"{problem.starter_code or ''}\0{problem.prefix or ''}\0"
         for image in problem.images:
             shown += hashlib.sha256(image["bytes"]).hexdigest()
-        entry = self._by_text.setdefault(xxh3_128_intdigest((shown + text.words).encode()), len(self._places))
-        answer = xxh3_64_intdigest(problem.answer.encode())
+        answer, key = xxh3_64_intdigest(problem.answer.encode()), shown + text.words
+        entry = self._by_text.setdefault(xxh3_128_intdigest(key.encode()), len(self._places))
+        if entry < len(self._places) and answer != self._answers[entry] and self._differs_in_detail(entry, problem):
+            key += str(_details(problem.question))
+            entry = self._by_text.setdefault(xxh3_128_intdigest(key.encode()), len(self._places))
         if entry < len(self._places):
             self._copies[place] = self._places[entry]
             if answer != self._answers[entry] and self._drops_conflicts and problem.answer:
@@ -129,6 +133,14 @@ class Duplicates:
         how = f"nearly the same question (similarity {similarity:.2f})" if similarity else "the same question"
         return RowError("duplicate", f"{where} (id {original.id}) has {how}")
 
+    def _differs_in_detail(self, entry: int, problem: Problem) -> bool:
+        """What is usually typography may be why the answers differ, as between A and a, or 2.50 and 2.5."""
+        other = self._fetch(self._places[entry])[1]
+        one, two = (str(_details(each.question)) for each in (problem, other))
+        if any(each.question.islower() or each.question.isupper() for each in (problem, other)):
+            one, two = one.lower(), two.lower()
+        return one != two and not is_same_answer(problem, other.answer, self._grader)
+
     def _compare_answers(self, first: int, problem: Problem) -> None:
         answers = self._disputed.get(first) or [self._fetch(first)[1].answer]
         if len(answers) < 8 and not any(is_same_answer(problem, answer, self._grader) for answer in answers):
@@ -161,6 +173,10 @@ class Duplicates:
                 best[later[is_better]], scores[later[is_better]] = earlier[is_better], score[is_better]
         for row in np.flatnonzero(scores):
             yield int(places[row]), int(places[best[row]])
+
+
+def _details(question: str) -> list[str]:
+    return re.findall(r"(?<![\w\\'])[A-Za-z](?![A-Za-z]| [a-zA-Z]{2})|\.\d+|(?<!\w{3})-|:(?= ?\d)", question)
 
 
 def _neighbours(keys: NDArray[np.uint64]) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:

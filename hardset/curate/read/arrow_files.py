@@ -12,7 +12,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hardset.curate.read.tables import DAMAGED_GZIP, Record, Table, is_gzip
+from hardset.curate.read.tables import DAMAGED_GZIP, Record, Table, Unreadable, is_gzip
 from hardset.curate.settings import Reading
 from hardset.data.digest import file_digest
 from hardset.data.schema import check_shard_format
@@ -86,11 +86,11 @@ def _table(
     fingerprint: str,
     batches: Callable[[], Iterator[Any]],
 ) -> Table:
-    def found() -> Iterator[dict[str, Any]]:
+    def found() -> Iterator[dict[str, Any] | Unreadable]:
         for batch in batches():
             step = _batch_rows(batch.num_rows, batch.nbytes)
             for start in range(0, batch.num_rows, step):
-                yield from batch.slice(start, step).to_pylist()
+                yield from _as_records(batch.slice(start, step))
 
     def records() -> Iterator[Record]:
         return ((f"row {number}", record) for number, record in enumerate(islice(found(), limit), 1))
@@ -98,6 +98,15 @@ def _table(
     types = {column.name: column.type for column in schema}
     name, folder = (where.name, where.parent) if isinstance(where, Path) else (where, Path())
     return Table(name, types, rows if limit is None else min(rows, limit), fingerprint, records, folder)
+
+
+def _as_records(rows: Any) -> list[dict[str, Any] | Unreadable]:
+    try:
+        return list(rows.to_pylist())
+    except (ValueError, OverflowError) as error:  # text that is not UTF-8, or a date that Python has not
+        if rows.num_rows == 1:
+            return [Unreadable("", f"holds a value that cannot be read ({brief(error, 100)})")]
+        return [record for place in range(rows.num_rows) for record in _as_records(rows.slice(place, 1))]
 
 
 def _batch_rows(rows: int, size: int) -> int:

@@ -33,6 +33,8 @@ def _has_a_row_on_each_line(path: Path) -> bool:
     with open_text(path) as file:
         start = (file.readline(MAX_LINE_CHARACTERS).rstrip() for _ in range(100))
         first, second = islice(chain(filter(None, start), ["", ""]), 2)
+    if suffix(path) != ".json" and second.startswith("{") and second.endswith("}"):
+        return True
     if first.strip() in ("[", "{") or first.startswith("[{"):
         return False
     return suffix(path) != ".json" or not first or (second.startswith("{") and not first.endswith((",", "[")))
@@ -91,7 +93,8 @@ def _rows(document: Any, path: Path) -> list[Any]:
             return [{name: column.get(key) for name, column in document.items()} for key in values[0]]
         return [{"key": key} | row for key, row in document.items()]
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
-        return [dict(zip(map(str, document["columns"]), row, strict=False)) for row in document["data"]]
+        names = list(map(str, document["columns"]))
+        return [dict(zip(names, row, strict=False)) if isinstance(row, list) else row for row in document["data"]]
     lists = [key for key, value in document.items() if isinstance(value, list) and value and isinstance(value[0], dict)]
     if len(lists) > 1 and len(lists) == len(values):
         raise HardsetError(f"{path} holds several lists of rows ({brief(', '.join(lists), 99)}); give each a file")

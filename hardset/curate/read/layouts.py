@@ -1,9 +1,12 @@
 """Which columns of an input hold the problem, and making a Problem of one record."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Self
+
+import pyarrow as pa
 
 from hardset.curate.read import code_layouts, golds, native, wrapping
 from hardset.curate.read.columns import structured
@@ -17,6 +20,7 @@ from hardset.errors import RowError, brief
 from hardset.verify.code.tests import are_tests
 
 MAX_QUESTION_CHARACTERS = 100_000
+_LOST_BACKSLASH = re.compile(r"\x0c(?:rac|orall)|\x08(?:oxed|inom|eta|egin|ar)|\t(?:imes|ext\{|heta|frac)")
 _SAMPLE = 50
 _GROUND_TRUTH = ("target", "answer", "ground_truth")
 
@@ -75,6 +79,10 @@ class Layout:
             if self.is_wrapped and not values.get("starter_code"):
                 question, values["starter_code"] = wrapping.without_starter(question)
             return Problem.new(answer="", **code_layouts.code_columns(values, question), **shared, extra=extra)
+        if isinstance(answer, float) and self.table.types.get(self.columns["answer"]) == pa.float32():
+            answer = float(f"{answer:.7g}")  # the digits after those are noise
+        if lost := _LOST_BACKSLASH.search(f"{question} {answer}"):
+            raise RowError("unreadable", f"a LaTeX command became {lost[0]!r}: in JSON, write each backslash twice")
         if self.table.has_semicolons or self.decimal_mark:
             answer = golds.with_decimal_point(answer, self.decimal_mark)
         gold, solution = golds.gold_and_solution(answer, _solution(values.get("solution")))

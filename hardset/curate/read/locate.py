@@ -1,6 +1,7 @@
 """From what the user typed as INPUT to the tables that it means."""
 
 import glob
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,8 @@ from hardset.curate.settings import Reading
 from hardset.data.folder import PHASE_FOLDER, WORK
 from hardset.data.manifest import Manifest
 from hardset.errors import HardsetError
+
+log = logging.getLogger("hardset")
 
 _OPENERS = {".parquet": open_parquet, ".arrow": open_arrow, ".feather": open_arrow}
 _OPENERS |= dict.fromkeys((".jsonl", ".ndjson", ".json"), open_json)
@@ -88,6 +91,8 @@ def _folder_files(folder: Path, split: str | None) -> list[Path]:
             listing = ", ".join(sorted(set(splits.values())))
             raise HardsetError(f"{folder} mixes the splits {listing}; choose with --split, or name the files by a glob")
         files = [file for file in files if splits[file] == split]
+    elif split and len(splits) < len(files) and (other := [file for file in splits if splits[file] != split]):
+        log.warning("%s is named as another split than %s, and is read too; a glob can leave it out", other[0], split)
     return [folder / file for file in files]
 
 

@@ -10,22 +10,29 @@ from hardset.curate.read.columns import structured
 from hardset.errors import RowError
 
 _REACH = 600
-_OPENER = (
-    r"(?:(?:Now,? |Please,? |Remember to |Make sure to |Be sure to |You (?:should|must|need to) )*"
-    r"(?i:let[\u2019']?s|let us|think|reason|put|place|output|write|provide|return|present|give|show|solve|work|wrap"
-    r"|enclose|end|format|read|explain|answer)|You FIRST|(?:The|Your) (?:reasoning|final answer|last line|answer|code))"
-)
 _CUE = re.compile(
-    r"step[ -]by[ -]step|\\+boxed\s?(?:\{+\s?(?:\.\.\.|your answer|answer)?\s?\}|(?![{\w]))|\x08oxed\{\}|####"
-    r"|[\"'`]Answer:|Answer: \$Answer|</?(?:think|answer)>|code block|```python```|markdown code"
-    r"|the following (?:[\w-]+ ){0,3}(?:problem|question)(?: using the programming language [\w+]+)?[.:]?\Z"
-    r"|^read (?:the )?input from stdin and (?:print|write) (?:the )?output to stdout",
+    r"step[ -]by[ -]step|boxed|\x08oxed|####|[\"'`]Answer:|Answer: \$Answer|</?(?:think|answer)>|code ?block|```"
+    r"|reasoning process|(?:solve|answer) the (?:following )?(?:[\w-]+ ){0,3}(?:problem|question)"
+    r"|\bstdin\b.*\bstdout\b",
     re.IGNORECASE,
 )
-_SENTENCE = rf"{_OPENER}\b(?:[^\n.?!]|\.(?!\s|\Z))*"
+_OF_THE_REPLY = frozenset(
+    re.findall(
+        r"\w+",
+        """a about after an and answer answers approach are as assistant at be before between block box boxed briefly
+        by c carefully clear clearly code coding command complete concise correct cpp detail detailed down e each
+        efficiently enclose enclosed end ensure essential exactly explain explanation final finally first follow
+        following for form format formatted from g give given giving here i in include input inside internal into is
+        it its just language last latex let like line make markdown marks math mathematical mathematics monologue must
+        need now of on only output own oxed place please present print problem process program programming provide put
+        python python3 question quotes read reason reasoning remember reply respond response result return s should
+        show single so solution solve standard stdin stdout step steps sure tag tags that the then think thinking this
+        thought through to us use using where will with within without work working wrap write you your""",
+    )
+)
+_SENTENCE = r"[A-Z](?:[^\n.?!]|\.(?!\s|\Z))*"
 _LEADING = re.compile(rf"{_SENTENCE}(?:[.!]\s+|\n\s*)")
-_TRAILING = re.compile(rf"(?<![a-zA-Z])(?=({_SENTENCE})[.!]?\Z)")
-_OF_A_PROBLEM = re.compile(r"\d|\$[^$]+\$(?!Answer)")
+_TRAILING = re.compile(rf"(?<![\w\\])(?=({_SENTENCE})[.!]?\Z)")
 _STARTER = re.compile(r"\n+Starter code:\s*```\w*\n((?:(?!```).)*)```\s*\Z", re.DOTALL | re.IGNORECASE)
 
 
@@ -45,12 +52,12 @@ def user_turn(value: Any) -> Any:
 def unwrapped(text: str) -> str:
     while (sentence := _LEADING.match(text, 0, _REACH)) and _is_instruction(sentence[0]):
         text = text[sentence.end() :]
-    while True:
+    while True:  # a question need not end in a full stop, so a capital letter marks where an instruction may start
         endings = _TRAILING.finditer(text, max(len(text) - _REACH, 1))
-        start = next((ending.start() for ending in endings if _is_last_instruction(text, ending)), None)
-        if start is None:
+        ending = next((each for each in endings if _is_instruction(each[1]) and _may_start(text, each)), None)
+        if ending is None:
             return text
-        text = text[:start].rstrip()
+        text = text[: ending.start()].rstrip()
 
 
 def without_starter(text: str) -> tuple[str, str | None]:
@@ -59,10 +66,11 @@ def without_starter(text: str) -> tuple[str, str | None]:
     return (text[: found.start()], found[1].strip("\n") or None) if found else (text, None)
 
 
-def _is_last_instruction(text: str, ending: re.Match[str]) -> bool:
-    """A question need not end in a full stop, so a capital letter marks where the instruction starts."""
-    return text[ending.start()].isupper() and _is_instruction(ending[1])
+def _may_start(text: str, ending: re.Match[str]) -> bool:
+    return not text[ending.start() - 1].isalnum() and bool(re.match(r"[A-Z][a-z]", ending[1]))
 
 
 def _is_instruction(sentence: str) -> bool:
-    return bool(_CUE.search(sentence.strip())) and not _OF_A_PROBLEM.search(sentence.replace("$Answer", "Answer"))
+    """Any word that is not about the reply may be part of the problem. A long sentence is forgiven a few."""
+    words = re.findall(r"[a-z][a-z0-9]*|\d+", sentence.lower())
+    return bool(_CUE.search(sentence)) and sum(word not in _OF_THE_REPLY for word in words) <= len(words) // 15

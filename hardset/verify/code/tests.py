@@ -1,5 +1,6 @@
 """A problem's tests: one tagged type, and reading it from the forms that datasets use."""
 
+import ast
 import builtins
 import json
 import math
@@ -77,12 +78,12 @@ def read_tests(value: Any, statement: str = "") -> Tests:
     """
     try:
         if isinstance(value, str):
-            value = json.loads(value)
+            value = ast.literal_eval(value) if value.startswith(("{'", "[{'", "['")) else json.loads(value)
         return Tests.model_validate(_in_our_form(value, statement))
     except ValidationError as error:
         fault = error.errors()[0]
         raise RowError("unreadable", f"the tests: {'.'.join(map(str, fault['loc']))} {fault['msg']}") from None
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, SyntaxError, MemoryError) as error:
         raise RowError(
             "unreadable", f"the tests are in no known form ({type(error).__name__}: {brief(error, 99)})"
         ) from None

@@ -17,7 +17,7 @@ _MULTIPLES = {"half": 2, "twice": 2, "double": 2, "doubled": 2, "thrice": 3, "tr
 _DIGITS = re.compile(r"\d{1,3}(?:(?:,|\{,\}|,\\!)\d{3})+(?!\d)(?:\.\d{1,99})?|\d{0,99}\.\d{1,99}|\d{1,99}")
 _WORD = "|".join([*_SMALL, *SCALES])
 NUMBER_WORDS = re.compile(
-    rf"\b(?:{_WORD})\b(?:[ -](?:(?<=hundred )and )?(?:{_WORD})\b)*|\b(?:{'|'.join(_MULTIPLES)})\b"
+    rf"\b(?:{_WORD})\b(?:[ -](?:(?<=hundred )and )?(?:{_WORD})\b){{0,30}}|\b(?:{'|'.join(_MULTIPLES)})\b"
 )
 
 
