@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-QUESTION_BYTES = 4000
+SOLUTION_BYTES = 4000
 
 
 def peak_megabytes(*arguments):
@@ -24,8 +24,9 @@ def main():
         os.chdir(scratch)
         for rows in (20_000, 200_000):
             with Path("in.jsonl").open("w") as file:
-                for _ in range(rows):
-                    print(json.dumps({"question": rng.randbytes(QUESTION_BYTES // 2).hex(), "answer": "1"}), file=file)
+                for number in range(rows):
+                    solution = rng.randbytes(SOLUTION_BYTES // 2).hex()
+                    print(json.dumps({"question": f"Say {number}.", "answer": number, "solution": solution}), file=file)
             peaks["curate", rows] = peak_megabytes("curate", "in.jsonl", "--out", "curate")
             peaks["export", rows] = peak_megabytes("export", "curate", "--out", "export")
     for stage in ("curate", "export"):

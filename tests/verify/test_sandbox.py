@@ -7,11 +7,16 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from hardset.verify import grade
+from hardset.verify.code.extract import Program
+from hardset.verify.code.judge import Judge, Limits
+from hardset.verify.code.tests import read_tests
+from hardset.verify.sandbox.client import Sandbox
 from tests.support.files import HARDSET, kept, write_jsonl
 
 DENIED = {"inputs": [""], "outputs": ["denied"]}
@@ -181,3 +186,9 @@ def test_without_isolation_it_refuses_before_buying_anything_unless_told(tmp_pat
     assert not server.requests
     assert run("grade", "--unsafe-no-sandbox").returncode == 0
     assert kept(tmp_path / "grade")[0]["passed"]
+
+
+def test_a_module_that_cannot_be_preloaded_does_not_stop_the_server():
+    with closing(Sandbox(True, "no_such_module")) as sandbox:
+        tests = read_tests({"inputs": [""], "outputs": ["1"]})
+        assert Judge(sandbox, tests, "", "", Limits(5, 1 << 30)).grade(Program("python", "print(1)"), False)

@@ -52,7 +52,8 @@ def warm_up(preload: str) -> None:
     os.environ.clear()
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", TMPDIR=".")
     if preload:
-        importlib.import_module(preload)
+        with suppress(ImportError):  # then it is the program's own import that fails
+            importlib.import_module(preload)
 
 
 def run(mode: str, entry: str | None) -> int:
