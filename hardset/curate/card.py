@@ -23,11 +23,15 @@ def data_card(
     rows = lineage[-1]
     chosen = stages["export"].settings if "export" in stages else {}
     chosen = chosen | (publishing.model_dump(exclude_none=True) if publishing else {})
+    origin = lineage[0].input
+    name = (
+        Path(origin.name).name if len(origin.sources) > 1 and "*" not in origin.name else Path(origin.sources[0]).stem
+    )
     parts = Counter[str]()
     for shard in rows.shards:
         parts[shard.path.rpartition("-")[0]] += shard.rows
     header = {
-        "pretty_name": chosen.get("title") or f"{Path(lineage[0].input.sources[0]).stem}, curated by hardset",
+        "pretty_name": chosen.get("title") or f"{name}, curated by hardset",
         **({"license": chosen["license"]} if chosen.get("license") else {}),
         "task_categories": ["text-generation"],
         "tags": ["hardset", "rlvr", "reasoning"],

@@ -82,7 +82,9 @@ class Layout:
         if isinstance(answer, float) and self.table.types.get(self.columns["answer"]) == pa.float32():
             answer = float(f"{answer:.7g}")  # the digits after those are noise
         if lost := _LOST_BACKSLASH.search(f"{question} {answer}"):
-            raise RowError("unreadable", f"a LaTeX command became {lost[0]!r}: in JSON, write each backslash twice")
+            command = repr(lost[0])[1:-1].replace("x0c", "f").replace("x08", "b")
+            why = f"the start of {command} became a control character; in JSON, write each backslash twice"
+            raise RowError("unreadable", why)
         if self.table.has_semicolons or self.decimal_mark:
             answer = golds.with_decimal_point(answer, self.decimal_mark)
         gold, solution = golds.gold_and_solution(answer, _solution(values.get("solution")))
