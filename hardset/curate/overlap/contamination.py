@@ -138,7 +138,7 @@ class Index:
             if row.numbers != item.numbers or row.figures != item.figures:
                 return 0.0
             one, other = set(pairwise(row.tokens)), set(pairwise(item.tokens))
-            return (len(one & other) / max(len(one | other), 1)) ** 4
+            return (len(one & other) / max(len(one | other), 1)) ** 6
         shared_formulas, other_formulas = self._overlap(row.formulas, item.formulas, omission=0.2)
         shared_numbers, other_numbers = self._overlap(row.numbers, item.numbers, omission=0.5)
         shared_words, other_words = self._overlap(row.words, item.words, omission=0.5)
