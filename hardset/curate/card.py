@@ -124,5 +124,5 @@ def _indented(text: str) -> _Verbatim:
 
 
 def short_name(model: str) -> str:
-    """A local model or file without the folders above it, which are nobody else's business."""
+    """A local model without the folders above it, which are nobody else's business."""
     return Path(model).name if model.startswith(("/", "~", ".")) or model.count("/") > 1 else model

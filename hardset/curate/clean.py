@@ -35,7 +35,12 @@ def curate(source: Source, out: Output, session: Session, settings: CurateSettin
 
         benchmarks = Benchmarks(settings.against, settings.contamination_threshold)
     shelf: Shelf[Located] = Shelf(out.scratch)
-    duplicates = Duplicates(lambda place: (shelf[place][0], shelf[place][1][0]), session.grader, settings)
+
+    def fetch(place: int) -> tuple[str, Problem]:
+        where, (problem, _) = shelf[place]
+        return where, problem
+
+    duplicates = Duplicates(fetch, session.grader, settings)
     own_splits: set[str] = set()
     families: list[str | None] = []  # of the rows that pass
     with closing(shelf), closing(Screen(settings, session.grader)) as screen:

@@ -19,7 +19,6 @@ def export(source: Source, out: Output, session: Session, settings: ExportSettin
     limit = settings.max_prompt_tokens or _PROMPT_LIMITS[settings.format]
     count_tokens = prompt_length.counter(settings.tokenizer)
     seen: Counter[str] = Counter()
-    aspects: Counter[str] = Counter()
     longest = 0
     for index, (problem, fault) in enumerate(counted("export", source, source.count)):
         if fault := fault or session.grader.check_gold(problem):
@@ -36,9 +35,7 @@ def export(source: Source, out: Output, session: Session, settings: ExportSettin
         seen["ours_only"] += columns.get("data_source") == OURS_ONLY or bool(
             problem.tests and columns.get("verification_info", True) is None
         )
-        aspects.update([problem.aspect] if problem.aspect and not problem.prefix else [])
     out.stats["rows"] = {kind: seen[kind] for kind in ("original", "rewrite", "guided")}
-    out.stats["aspects"] = dict(aspects)
     out.stats["prompts"] = {"longest": longest, "limit": limit, "over_limit": seen["too_long"]}
     if (policy := source.manifest and source.manifest.policy) and (options := policy.settings["chat_template_kwargs"]):
         out.notes.append(f"The rows were measured with the chat template's options {options}; train with the same.")

@@ -59,7 +59,7 @@ class Source:
             sources=[layout.table.name for layout in self._layouts],
             fingerprint=digest([[table.fingerprint, table.rows] for table in tables])[:32],
             columns={} if self._layouts[0].native else self._layouts[0].columns,
-            **({} if self.files else hub_provenance(name, settings)),
+            **({} if self.files or is_benchmark else hub_provenance(name, settings)),
         )
         firsts = {str(layout.columns): layout for layout in reversed(self._layouts) if not layout.native}
         for layout in reversed(firsts.values()):

@@ -73,8 +73,9 @@ _CITED = re.compile(r"\[url=|source|proposed|credit|author|from|adapted|wikipedi
 
 def multiple_choice(problem: Problem, grader: Grader) -> str | None:
     gold = _plain(problem.answer)
-    is_letter = _LETTER.fullmatch(gold) or gold in ("a", "b", "c", "d", "e")
-    if _LETTER.fullmatch(gold) and any(name.lower() in ("options", "choices") for name in problem.extra):
+    is_label = _LETTER.fullmatch(gold)
+    is_letter = is_label or gold in ("a", "b", "c", "d", "e")
+    if is_label and any(name.lower() in ("options", "choices") for name in problem.extra):
         return f"its answer, {gold}, is the letter of an option in another column"
     if not (is_letter or gold.isalpha() or _FOURTH_LABEL.search(problem.question)):
         return None
@@ -87,7 +88,7 @@ def multiple_choice(problem: Problem, grader: Grader) -> str | None:
         start = order.find("ABCD") if "ABCD" in order or pattern is _DOTTED else order.find("abcd")
         if start >= 0 and _are_options(text, labels[start : start + 4], pattern is _BRACKETED):
             return "it lists lettered options"
-    if _LETTER.fullmatch(gold) and _BY_LETTER.search(text):
+    if is_label and _BY_LETTER.search(text):
         return f"its answer, {gold}, is the letter of an option"
     if gold.isalpha() and len(gold) > 2:
         word = re.escape(gold)

@@ -60,7 +60,7 @@ def _open(name: str) -> Source:
         except HardsetError as error:
             if 'Unknown split "test"' not in str(error):
                 raise
-            return Source(dataset, Reading(), needs=["question"])
+            return Source(dataset, Reading(), needs=["question"], is_benchmark=True)
     except HardsetError as error:
         known = "" if dataset != name or "/" in name else f". The named benchmarks are {', '.join(BENCHMARKS)}"
         raise HardsetError(f"--against {name}: {str(error).partition('. Name one with')[0]}{known}") from None

@@ -32,7 +32,7 @@ _OF_THE_REPLY = frozenset(
 )
 _SENTENCE = r"[A-Z](?:[^\n.?!]|\.(?!\s|\Z))*"
 _LEADING = re.compile(rf"{_SENTENCE}(?:[.!]\s+|\n\s*)")
-_TRAILING = re.compile(rf"(?<![\w\\])(?=({_SENTENCE})[.!]?\Z)")
+_TRAILING = re.compile(rf"(?<![\w\\])(?=[A-Z][a-z])(?=({_SENTENCE})[.!]?\Z)")
 _STARTER = re.compile(r"\n+Starter code:\s*```\w*\n((?:(?!```).)*)```\s*\Z", re.DOTALL | re.IGNORECASE)
 
 
@@ -54,7 +54,7 @@ def unwrapped(text: str) -> str:
         text = text[sentence.end() :]
     while True:  # a question need not end in a full stop, so a capital letter marks where an instruction may start
         endings = _TRAILING.finditer(text, max(len(text) - _REACH, 1))
-        ending = next((each for each in endings if _is_instruction(each[1]) and _may_start(text, each)), None)
+        ending = next((each for each in endings if _is_instruction(each[1])), None)
         if ending is None:
             return text
         text = text[: ending.start()].rstrip()
@@ -64,10 +64,6 @@ def without_starter(text: str) -> tuple[str, str | None]:
     """The statement, and the starter code that was put after it."""
     found = _STARTER.search(text)
     return (text[: found.start()], found[1].strip("\n") or None) if found else (text, None)
-
-
-def _may_start(text: str, ending: re.Match[str]) -> bool:
-    return not text[ending.start() - 1].isalnum() and bool(re.match(r"[A-Z][a-z]", ending[1]))
 
 
 def _is_instruction(sentence: str) -> bool:
