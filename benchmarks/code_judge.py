@@ -20,9 +20,9 @@ from pathlib import Path
 from hardset.curate.settings import Reading
 from hardset.curate.source import Source
 from hardset.tasks.grader import BuiltInGrader
+from hardset.verify.idle_workers import MAX_WORKERS
 from hardset.verify.sandbox.isolation import Isolation, restrict_server
 from hardset.verify.settings import Grading
-from hardset.verify.spares import MAX_WORKERS
 
 GRADER = BuiltInGrader(Grading())
 

@@ -95,7 +95,8 @@ class AugmentSettings(Checking, Generation, AddingChildren):
     retries: int = Field(1, ge=0, le=10)
     """How often the reformulator is told what was wrong with a rewrite, and asked again."""
     levels: Annotated[tuple[Annotated[int, Field(ge=0, le=3)], ...], Commas, Field(min_length=1)] = (1, 2, 3)
-    """The difficulties of certified sub-problems to draw from. 0 is a single step of arithmetic."""
+    """The difficulties of certified sub-problems to draw from. 0 is a single step of arithmetic.
+    Default: 1,2,3, or with target all four."""
     certified_version: int | None = Field(None, ge=1, le=CERTIFIED_VERSION)
     """1 makes the certified rewrites of release 18a91c1, whose rollouts you may have. Default: the version that the
     rows already in --out have, else 2."""
@@ -131,7 +132,7 @@ class AugmentSettings(Checking, Generation, AddingChildren):
             return tables | values
         keeps_harder = str(values.get("keep_harder")).lower() in ("true", "1", "yes", "on")
         if values.get("target"):
-            values = {"aspects": "certified"} | values
+            values = {"aspects": "certified", "levels": (0, 1, 2, 3)} | values
             tables["policy"] = {"rollouts": _AIMING_ROLLOUTS} | dict(tables["policy"])
         is_wanted = keeps_harder or tables["policy"].get("model") or "rollouts" in tables["policy"]
         values = {"compare": _COMPARED if is_wanted else 0} | values

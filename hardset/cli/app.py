@@ -6,7 +6,8 @@ import multiprocessing
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from functools import reduce
 from inspect import Parameter, signature
 from pathlib import Path
@@ -15,7 +16,18 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 import hardset
-from hardset.cli import comparing, display, doctor, inspecting, options, previewing, reviewing, summary
+from hardset.cli import (
+    comparing,
+    display,
+    doctor,
+    helping,
+    inspecting,
+    options,
+    planning,
+    previewing,
+    reviewing,
+    summary,
+)
 from hardset.curate.settings import PreviewSettings, PublishSettings
 from hardset.curate.stage import AnyStage
 from hardset.doctor.findings import DoctorSettings
@@ -27,11 +39,20 @@ from hardset.review.settings import ReviewSettings
 from hardset.review.stages.amend import AMEND
 from hardset.settings import Settings
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None, cls=helping.ProgramWithGroups
+)
 
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.", show_default=False)]
-Pairs = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any setting, nested ones too.")]
-RunFolder = Annotated[Path | None, typer.Option("--out", metavar="DIR", help="The run's folder, to find its store.")]
+Pairs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Set any setting, also one that has no flag.", rich_help_panel=helping.OWN
+    ),
+]
+RunFolder = Annotated[
+    Path | None, typer.Option("--out", metavar="DIR", help="The run's folder, whose stored samples cost nothing.")
+]
 
 
 def _print_version(asked: bool) -> None:
@@ -41,58 +62,82 @@ def _print_version(asked: bool) -> None:
 
 
 @app.callback()
-def _root(version: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True)] = False) -> None:
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
     """Turn a raw problem set into one that a model learns from under RL with verifiable rewards.
 
     Start with: hardset run quickstart --out runs/quickstart
     """
 
 
-def _recipe_command(out_type: Any, act: Callable[..., None]) -> Callable[..., None]:
-    """`run` and `plan` take the same arguments."""
+def _of_the_policy(help: str, metavar: str = "TEXT") -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel=helping.group_of("model"))
+
+
+def _of_the_budget(help: str, metavar: str) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel=helping.group_of("store"))
+
+
+def _recipe_command(out_type: Any, act: Callable[..., None], has_details: bool) -> Callable[..., None]:
+    """Make `run` or `plan`, which take the same arguments."""
 
     def command(
         recipe: Annotated[str, typer.Argument(metavar="RECIPE", help="A TOML file, or a shipped recipe's name.")],
         out: Path | None = None,
+        input: Annotated[
+            str | None, typer.Option(metavar="INPUT", help="Use these problems, not the recipe's.")
+        ] = None,
+        model: Annotated[str | None, typer.Option(metavar="NAME", help="Use this model, not the recipe's.")] = None,
         pairs: Annotated[
-            list[str] | None, typer.Option("--set", metavar="STAGE.KEY=VALUE", help="Override a setting.")
+            list[str] | None, typer.Option("--set", metavar="STAGE.KEY=VALUE", help="Change one of its settings.")
         ] = None,
         skip: Annotated[list[str] | None, typer.Option(metavar="STAGE", help="Leave a stage out.")] = None,
-        input: Annotated[str | None, typer.Option(help="Problems to use in place of the recipe's.")] = None,
-        model: Annotated[str | None, typer.Option(help="Sets policy.model.")] = None,
-        engine: Annotated[str | None, typer.Option(help="Sets policy.engine.")] = None,
-        base_url: Annotated[list[str] | None, typer.Option(help="Sets policy.base_url. Repeat it for several.")] = None,
-        ray_address: Annotated[str | None, typer.Option(help="Sets policy.ray_address.")] = None,
-        concurrency: Annotated[int | None, typer.Option(help="Sets policy.concurrency.")] = None,
+        base_url: Annotated[
+            list[str] | None, _of_the_policy("Reach the model at this server. Repeat it for several.", "URL")
+        ] = None,
+        engine: Annotated[str | None, _of_the_policy("Run the model with transformers, vllm or openai.")] = None,
+        ray_address: Annotated[str | None, _of_the_policy("Run the model and the graders on this Ray cluster.")] = None,
+        concurrency: Annotated[int | None, _of_the_policy("Keep this many requests in flight.", "N")] = None,
         store: Annotated[
-            str | None, typer.Option(metavar="DIR", help="The rollout store. Default: $HARDSET_STORE, else OUT/store.")
+            str | None, _of_the_budget("Keep the rollouts here. Default: $HARDSET_STORE, else OUT/store.", "DIR")
         ] = None,
-        budget_tokens: Annotated[str | None, typer.Option(metavar="N", help="The most tokens to buy in all.")] = None,
-        budget_dollars: Annotated[
-            str | None, typer.Option(metavar="X", help="The most dollars to spend in all.")
-        ] = None,
+        budget_tokens: Annotated[str | None, _of_the_budget("Buy at most this many tokens in all.", "N")] = None,
+        budget_dollars: Annotated[str | None, _of_the_budget("Spend at most this many dollars in all.", "X")] = None,
+        as_json: options.Json = False,
+        details: Annotated[
+            bool,
+            typer.Option("--details", help="Print every stage's whole summary.", rich_help_panel=helping.OUTPUT),
+        ] = False,
     ) -> None:
         policy = {"model": model, "engine": engine, "base_url": base_url, "concurrency": concurrency}
         policy["ray_address"] = ray_address
         given = {"input": input, "store": store, "budget_tokens": budget_tokens, "budget_dollars": budget_dollars}
         overrides = options.given(given | {f"policy.{key}": value for key, value in policy.items()})
         overrides |= options.assignments(pairs or [], _recipe_table)
-        act(recipe, out, overrides=overrides, skip=",".join(skip).split(",") if skip else ())
+        form = "json" if as_json else "details" if details else "short"
+        act(recipe, out, form, overrides=overrides, skip=",".join(skip).split(",") if skip else ())
 
-    recipe, out, *others = signature(command).parameters.values()
+    recipe, out, *others, details = signature(command).parameters.values()
     out = out.replace(annotation=out_type, default=Parameter.empty if out_type is Out else None)
-    return _with_parameters(command, [recipe, out, *others])
+    return _with_parameters(command, [recipe, out, *others, *([details] if has_details else [])])
 
 
-def _run(recipe: str, out: Path, **changes: Any) -> None:
+def _run(recipe: str, out: Path, form: summary.Form, **changes: Any) -> None:
     from hardset.data.folder import REPORT
 
     manifests = api.run(recipe, out, **changes)
-    summary.show({out / name: manifest for name, manifest in manifests.items()}, out / REPORT)
+    summary.show({out / name: manifest for name, manifest in manifests.items()}, form, out / REPORT)
 
 
-def _plan(recipe: str, out: Path | None, **changes: Any) -> None:
-    summary.show_plan(api.plan(recipe, out, **changes))
+def _plan(recipe: str, out: Path | None, form: summary.Form, **changes: Any) -> None:
+    stages = api.plan(recipe, out, **changes)
+    if form == "json":
+        display.print_json({"stages": list(map(asdict, stages))})
+    else:
+        planning.show_plan(stages)
 
 
 def _recipe_table(path: str) -> type[Settings] | None:
@@ -114,9 +159,10 @@ def _stage_command(stage: AnyStage) -> Callable[..., None]:
         ],
         out: Out,
         pairs: Pairs = None,
+        as_json: options.Json = False,
         **flags: Any,
     ) -> None:
-        run(input, out, pairs, flags)
+        run(input, out, pairs, as_json, flags)
 
     def of_a_mix(
         inputs: Annotated[
@@ -125,13 +171,14 @@ def _stage_command(stage: AnyStage) -> Callable[..., None]:
         ],
         out: Out,
         pairs: Pairs = None,
+        as_json: options.Json = False,
         **flags: Any,
     ) -> None:
-        run(inputs, out, pairs, flags)
+        run(inputs, out, pairs, as_json, flags)
 
-    def run(input: str | list[str], out: Path, pairs: list[str] | None, flags: dict[str, Any]) -> None:
+    def run(input: str | list[str], out: Path, pairs: list[str] | None, as_json: bool, flags: dict[str, Any]) -> None:
         given = options.given(flags) | options.assignments(pairs or [], lambda path: _table_at(model, path))
-        summary.show({out: api.stage(stage.name, input, out, nest(given))})
+        summary.show({out: api.stage(stage.name, input, out, nest(given))}, "json" if as_json else "details")
 
     def of_several(
         inputs: Annotated[
@@ -139,13 +186,14 @@ def _stage_command(stage: AnyStage) -> Callable[..., None]:
         ],
         out: Out,
         pairs: Pairs = None,
+        as_json: options.Json = False,
         **flags: Any,
     ) -> None:
-        command(",".join(inputs), out, pairs, **flags)
+        command(",".join(inputs), out, pairs, as_json, **flags)
 
     if stage.takes_several_inputs:
-        return _with_flags(of_a_mix, model)
-    return _with_flags(of_several if stage.scores_trained_model else command, model)
+        return _with_flags(of_a_mix, model, stage.main_settings)
+    return _with_flags(of_several if stage.scores_trained_model else command, model, stage.main_settings)
 
 
 def _publish(
@@ -166,9 +214,9 @@ def _preview(
         console.print(display.plain(text, style), soft_wrap=True)
 
 
-def _with_flags(command: Callable[..., None], model: type[Settings]) -> Callable[..., None]:
+def _with_flags(command: Callable[..., None], model: type[Settings], main: Sequence[str]) -> Callable[..., None]:
     fixed = [item for item in signature(command).parameters.values() if item.kind is not Parameter.VAR_KEYWORD]
-    return _with_parameters(command, [*fixed, *(options.parameter(key, field) for key, field in options.flags(model))])
+    return _with_parameters(command, [*fixed, *options.parameters(model, main)])
 
 
 def _with_parameters(command: Callable[..., None], parameters: list[Parameter]) -> Callable[..., None]:
@@ -177,20 +225,32 @@ def _with_parameters(command: Callable[..., None], parameters: list[Parameter]) 
     return command
 
 
-app.command("run", help="Run a recipe's stages in order. Running it again resumes.")(_recipe_command(Out, _run))
-app.command("plan", help="Say what a recipe is expected to buy, and buy nothing.")(_recipe_command(RunFolder, _plan))
-app.command("preview", help="Show how an input's first rows are read, with no model.")(
-    _with_flags(_preview, PreviewSettings)
-)
-for _stage in (each for each in STAGES.values() if each is not AMEND):  # its --out is optional
-    app.command(_stage.name, help=_stage.description)(_stage_command(_stage))
-app.command()(_with_flags(reviewing.review, ReviewSettings))
-app.command(AMEND.name, help=AMEND.description)(_with_flags(reviewing.amend, AMEND.settings))
-app.command("publish", help="Put an export on the Hub, in one commit.")(_with_flags(_publish, PublishSettings))
-for _command in (inspecting.report, inspecting.show, comparing.diff, inspecting.store):
-    app.command()(_command)
-_of_doctor = [options.parameter(key, DoctorSettings.model_fields[key]) for key in doctor.FLAGS]
-app.command()(_with_parameters(doctor.doctor, _of_doctor))
+def _add(name: str, command: Callable[..., None], heading: str, help: str | None = None) -> None:
+    app.command(name, cls=helping.CommandWithGroups, help=help, rich_help_panel=heading)(command)
+
+
+def _add_commands() -> None:
+    start, looking = helping.START, helping.LOOKING
+    run, plan = _recipe_command(Out, _run, has_details=True), _recipe_command(RunFolder, _plan, has_details=False)
+    _add("run", run, start, "Run a recipe's stages in order. Running it again resumes.")
+    _add("plan", plan, start, "Say what a recipe is expected to buy, and buy nothing.")
+    preview = _with_flags(_preview, PreviewSettings, ("rows", "question_column", "answer_column", "prompt"))
+    _add("preview", preview, start, "Show how an input's first rows are read, with no model.")
+    of_doctor = [options.parameter(key, DoctorSettings.model_fields[key]) for key in doctor.FLAGS]
+    _add("doctor", _with_parameters(doctor.doctor, [*of_doctor, _JSON]), start)
+    for stage in STAGES.values():
+        if stage is not AMEND:  # its --out is optional
+            _add(stage.name, _stage_command(stage), helping.STAGES, stage.description)
+    for command in (inspecting.report, inspecting.show, comparing.diff, inspecting.store):
+        _add(command.__name__, command, looking)
+    _add("review", _with_flags(reviewing.review, ReviewSettings, ("only", "sample", "limit")), looking)
+    _add(AMEND.name, _with_flags(reviewing.amend, AMEND.settings, AMEND.main_settings), looking, AMEND.description)
+    publish = _with_flags(_publish, PublishSettings, ("repo", "public", "dry_run"))
+    _add("publish", publish, looking, "Put an export on the Hub, in one commit.")
+
+
+_JSON = Parameter("as_json", Parameter.KEYWORD_ONLY, default=False, annotation=options.Json)
+_add_commands()
 
 
 class _Stop(BaseException):

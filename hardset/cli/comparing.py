@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hardset.cli.display import plain, results_console
+from hardset.cli import options
+from hardset.cli.display import plain, print_json, results_console
 from hardset.errors import brief
 from hardset.pipeline import api
 
@@ -42,11 +43,15 @@ def diff(
         Path | None, typer.Option("--out", metavar="FILE", help="Write every change to this .jsonl or .parquet file.")
     ] = None,
     examples: Annotated[int, typer.Option(metavar="N", min=1, help="The rows to show for each cause.")] = 2,
+    as_json: options.Json = False,
 ) -> None:
     """Say which rows came, went or changed between two sets, and why."""
     from hardset.pipeline.comparing.saving import changes_file
 
     found, console = api.diff(a, b, out), results_console()
+    if as_json:
+        print_json({"rows": found.rows, "unchanged": found.unchanged, "counts": found.counts})
+        return
     for text, style in _lines(found, examples):
         console.print(plain(text, style), soft_wrap=True)
     if out:

@@ -16,7 +16,9 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The --out of a run 
 
 def report(
     folder: Folder,
-    out: Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Default: DIR/report.html.")] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="FILE", help="The page to write. Default: DIR/report.html.")
+    ] = None,
 ) -> None:
     """Write one HTML page on what happened to the problems."""
     results_console().print(plain(f"Report: {api.report(folder, out)}"), soft_wrap=True)

@@ -9,20 +9,29 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 from pydantic.fields import FieldInfo
 
-from hardset.curate.settings import Sharding, StageSettings
+from hardset.cli import helping
 from hardset.errors import HardsetError
-from hardset.rollout.settings import Endpoint, Prompting, Sampling, Storing
 from hardset.settings import Settings
 
 # Of a nested model only these are flags; the rest are reached by --set.
 _NESTED_FLAGS = ("model", "engine", "base_url", "api_key_env", "rollouts", "max_tokens")
 _FILES = ("amendments", "sheet")
-_SHARED: tuple[type[Settings], ...] = (Endpoint, Storing, Sampling, Prompting, Sharding, StageSettings)
+
+Json = Annotated[
+    bool, typer.Option("--json", help="Print the result as JSON, for a script.", rich_help_panel=helping.OUTPUT)
+]
+
+
+def parameters(model: type[Settings], main: Sequence[str] = ()) -> list[Parameter]:
+    """Return an option for each setting that has a flag, with those named in `main` first."""
+    fields = dict(flags(model))
+    most_used = [parameter(key, fields[key], helping.MOST_USED) for key in main]
+    return most_used + [parameter(key, fields[key], helping.group_of(key)) for key in fields if key not in main]
 
 
 def flags(model: type[Settings]) -> Iterator[tuple[str, FieldInfo]]:
-    """The dotted keys that have a flag of their own, the stage's own settings first."""
-    for key, field in sorted(model.model_fields.items(), key=lambda item: _place(item[0])):
+    """Give the dotted keys that have a flag of their own."""
+    for key, field in model.model_fields.items():
         if nested := model.table(key):
             yield from (
                 (f"{key}.{name}", nested.model_fields[name]) for name in _NESTED_FLAGS if name in nested.model_fields
@@ -31,8 +40,8 @@ def flags(model: type[Settings]) -> Iterator[tuple[str, FieldInfo]]:
             yield key, field
 
 
-def parameter(key: str, field: FieldInfo) -> Parameter:
-    """Values stay text, and None when absent. The settings model converts and checks them."""
+def parameter(key: str, field: FieldInfo, heading: str = helping.MOST_USED) -> Parameter:
+    """Make a setting's option. Its value stays text, or None when absent, for the settings model to convert."""
     flag = "--" + key.replace(".", "-").replace("_", "-")
     scope = key.rpartition(".")[0]
     is_switch = field.annotation is bool
@@ -41,6 +50,7 @@ def parameter(key: str, field: FieldInfo) -> Parameter:
         help=" ".join(filter(None, (scope and f"For the {scope}.", field.description, _default(field)))),
         metavar=None if is_switch else "FILE" if key in _FILES else _metavar(field.annotation),
         show_default=False,
+        rich_help_panel=heading,
     )
     is_list = _is_a_list(field.annotation) or key.endswith("base_url")
     kind = bool | None if is_switch else list[str] | None if is_list else str | None
@@ -87,10 +97,6 @@ def _toml_or_text(text: str) -> Any:
         return tomllib.loads(f"value = {text.lower() if text in ('True', 'False') else text}")["value"]
     except tomllib.TOMLDecodeError:
         return text
-
-
-def _place(key: str) -> int:
-    return next((place for place, model in enumerate(_SHARED) if key in model.model_fields), -1)
 
 
 def _default(field: FieldInfo) -> str | None:

@@ -1,80 +1,68 @@
-"""What a command prints when it ends: what was kept and dropped, and what to type next."""
+"""What a command prints when it ends: what happened, what needs attention, and what to type next."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
-from rich import box
-from rich.table import Table as RichTable
-
-from hardset.cli.display import plain, results_console
-from hardset.cli.suggesting import next_command
+from hardset.cli.display import drawn, plain, print_json, results_console
 from hardset.curate.stage import Table, tallied
-from hardset.data.figures import StageFigures
+from hardset.data.figures import AmendmentCounts, StageFigures
 from hardset.data.problem import MATH
 from hardset.pipeline.stages import stage_of
+from hardset.pipeline.suggesting import next_command
 
 if TYPE_CHECKING:
     from hardset.data.manifest import Manifest
-    from hardset.pipeline.planning import StagePlan
+    from hardset.pipeline.verdict import Verdict
+
+Results = Mapping[Path, "Manifest"]
+"""The stages that ran, by their folders, in order."""
+Form = Literal["short", "details", "json"]
 
 _MOST_SOURCES = 20
+_WARNING = re.compile(r"Warning[:,] ")
 
 
-def show(results: Mapping[Path, "Manifest"], report: Path | None = None) -> None:
-    """Print the summary. `results` are the stages that ran, by folder, in order."""
+def show(results: Results, form: Form = "details", report: Path | None = None) -> None:
+    """Print the summary. The short form has each stage's headline, and leaves its other lines to the report."""
+    verdict = _verdict(results)
+    if form == "json":
+        print_json(_as_values(results, verdict, report))
+        return
+    said = [each for manifest in results.values() for each in _what_happened(manifest, is_short=form == "short")]
+    tables = [_funnel(results), *_by_source(results), *(each for each in said if isinstance(each, Table))]
+    paragraphs = [
+        [*(each for each in said if isinstance(each, str)), *_amendments(results)],
+        list(_conclusions(results, verdict)),
+        list(_needing_attention(results, verdict)),
+        [f"{label + ':':<10}{path}" for label, path in _places(results, report, is_short=form == "short").items()],
+        list(_next_step(results)),
+    ]
     console = results_console()
-    details = [detail for manifest in results.values() for detail in _details(manifest)]
-    for table in (_funnel(results), *_by_source(results), *(each for each in details if isinstance(each, Table))):
-        console.print(_drawn(table))
-    lines = [each for each in details if isinstance(each, str)]
-    lines += [*_amendments(list(results.values())), "", *_whereabouts(results, report)]
-    folder, last = list(results.items())[-1]
-    if command := next_command(folder, last):
-        lines += ["", f"Next, when all {last.parts.of} shards have ended:" if last.parts else "Next:", f"  {command}"]
-    for line in lines:
-        console.print(plain(line), soft_wrap=True)
+    for table in tables:
+        console.print("", drawn(table))
+    for lines in filter(None, paragraphs):
+        console.print(plain("\n".join(["", *lines])), soft_wrap=True)
 
 
-def show_plan(stages: Sequence["StagePlan"]) -> None:
-    names = ("rows in", "in store", "to buy", "if fixed", "prompt tokens", "completion tokens", "at most", "cost")
-    rows, console = [], results_console()
-    for each in stages:
-        counts = (
-            each.stored,
-            each.samples,
-            each.fixed,
-            each.prompt_tokens,
-            each.completion_tokens,
-            each.most_completion_tokens,
-        )
-        cells = [f"{count:,}" if count is not None and each.samples + each.stored else "-" for count in counts]
-        rows.append([each.stage, f"{each.rows:,}", *cells, "-" if each.cost is None else f"${each.cost:,.2f}"])
-    console.print(_drawn(Table(["stage", *names], rows)))
-    if tasks := _tasks(next((each.tasks for each in stages if each.tasks), None)):
-        console.print(plain(f"Tasks: {tasks}."), soft_wrap=True)
-    costs = [each.cost for each in stages if each.cost is not None]
-    tokens = sum(each.prompt_tokens + each.completion_tokens for each in stages)
-    price = f"about ${sum(costs):,.2f}" if costs else "set input_price and output_price for a cost"
-    console.print(plain(f"Expect {sum(each.samples for each in stages):,} samples and {tokens:,} tokens; {price}."))
-    for needs in filter(None, (each.memory for each in stages)):
-        console.print(plain(needs), soft_wrap=True)
-    if any(each.samples for each in stages):
-        console.print("Pass rates that the store does not have are assumed, and every rewrite is taken to pass.")
-    if not all(each.knows_lengths for each in stages):
-        console.print("With no stored sample to go by, completions are taken to be half of max_tokens.")
+def tasks_in_words(tasks: Mapping[str, int] | None) -> str | None:
+    """List the rows of each task, unless they are all math."""
+    return ", ".join(f"{task} {rows:,}" for task, rows in tasks.items()) if tasks and list(tasks) != [MATH] else None
 
 
-def _drawn(table: Table) -> RichTable:
-    drawn = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for place, name in enumerate(table.header):
-        drawn.add_column(name, justify="left" if place < table.labels else "right", no_wrap=place == 0)
-    for row in table.rows:
-        drawn.add_row(*map(plain, row))
-    return drawn
+def _verdict(results: Results) -> "Verdict":
+    # These load pyarrow and numpy, which --help has no use for.
+    from hardset.data.step import Step
+    from hardset.pipeline.reporting.steps import steps_of
+    from hardset.pipeline.verdict import verdict_on
+
+    steps = [Step(manifest, [folder]) for folder, manifest in results.items()]
+    is_one_job_of_many = any(manifest.parts for manifest in results.values())
+    return verdict_on(steps if is_one_job_of_many else steps_of(steps))
 
 
-def _funnel(results: Mapping[Path, "Manifest"]) -> Table:
+def _funnel(results: Results) -> Table:
     rows = []
     for manifest in results.values():
         counts, bought = manifest.counts, manifest.tokens.bought
@@ -84,7 +72,7 @@ def _funnel(results: Mapping[Path, "Manifest"]) -> Table:
     return Table(("stage", "rows in", "added", "kept", "dropped", "new samples", "reused", "new tokens"), rows)
 
 
-def _by_source(results: Mapping[Path, "Manifest"]) -> Iterator[Table]:
+def _by_source(results: Results) -> Iterator[Table]:
     from hardset.pipeline.by_source import funnels  # it loads pyarrow, which --help has no use for
 
     last = next((each for each in reversed(list(results.values())) if stage_of(each).gives_rows), None)
@@ -98,19 +86,19 @@ def _by_source(results: Mapping[Path, "Manifest"]) -> Iterator[Table]:
         yield Table(["source", "rows in", *found.stages, *found.bands], rows)
 
 
-def _details(manifest: "Manifest") -> Iterator[str | Table]:
+def _what_happened(manifest: "Manifest", is_short: bool) -> Iterator[str | Table]:
     name, stage = manifest.stage, stage_of(manifest)
     figures = stage.figures.of(manifest)
     hits = {benchmark: found.hits for benchmark, found in (figures.benchmarks or {}).items()}
     if not manifest.counts.kept:
         yield f"{name} kept no rows."
-    for detail in (
-        *_dropped(manifest, figures),
-        *tallied("found in", hits),
-        *stage.summary(manifest, figures),
-    ):
-        yield f"{name}, {detail}" if isinstance(detail, str) else detail
-    yield from (f"{name}: {note}" for note in manifest.notes)
+    said: list[str | Table]
+    if is_short:
+        said = [*tallied("found in", hits), *stage.headline(manifest, figures)]
+    else:
+        notes = (note for note in manifest.notes if not _WARNING.match(note))
+        said = [*_dropped(manifest, figures), *tallied("found in", hits), *stage.summary(manifest, figures), *notes]
+    yield from (f"{name}: {each}" if isinstance(each, str) else each for each in said)
 
 
 def _dropped(manifest: "Manifest", figures: StageFigures) -> list[str]:
@@ -122,39 +110,78 @@ def _dropped(manifest: "Manifest", figures: StageFigures) -> list[str]:
     ]
 
 
-def _amendments(manifests: Sequence["Manifest"]) -> Iterator[str]:
-    """A stage's counts include those of the stages before it, so only the last are shown."""
-    if counts := next(filter(None, (StageFigures.of(each).amendments for each in reversed(manifests))), None):
-        yield from tallied("amendments", counts.applied())
+def _last_amendments(results: Results) -> AmendmentCounts | None:
+    """Return the last stage's counts, which include those of the stages before it."""
+    return next(filter(None, (StageFigures.of(each).amendments for each in reversed(list(results.values())))), None)
+
+
+def _amendments(results: Results) -> list[str]:
+    counts = _last_amendments(results)
+    return tallied("amendments", counts.applied()) if counts else []
+
+
+def _conclusions(results: Results, verdict: "Verdict") -> Iterator[str]:
+    of_rows = [manifest for manifest in results.values() if stage_of(manifest).gives_rows]
+    if of_rows and (tasks := tasks_in_words(StageFigures.of(of_rows[-1]).tasks)):
+        yield f"Tasks: {tasks}."
+    if costs := [manifest.cost for manifest in results.values() if manifest.cost is not None]:
+        yield f"Cost: ${sum(costs):,.4f}."
+    if verdict.saving and any(StageFigures.of(manifest).rollouts for manifest in results.values()):
+        yield verdict.saving.in_words()
+    if of_rows and (live_groups := verdict.on_live_groups()):
+        yield from (verdict.on_the_fit(), live_groups)
+
+
+def _warnings(results: Results) -> Iterator[str]:
+    for manifest in results.values():
+        yield from (f"{manifest.stage}: {note}" for note in manifest.notes if _WARNING.match(note))
+    if counts := _last_amendments(results):
         yield from (f"amendments: Warning: {warning}" for warning in counts.warnings())
 
 
-def _tasks(tasks: Mapping[str, int] | None) -> str | None:
-    """List the rows of each task, unless they are all math."""
-    return ", ".join(f"{task} {rows:,}" for task, rows in tasks.items()) if tasks and list(tasks) != [MATH] else None
+def _needing_attention(results: Results, verdict: "Verdict") -> Iterator[str]:
+    lines = [f"  {warning}" for warning in _warnings(results)]
+    for action in verdict.actions:
+        if action.urgency == "attention" and action.folder in results:
+            lines += [f"  {action.text}", f"    {action.command}"]
+    yield from ("Needs attention:", *lines) if lines else ()
 
 
-def _whereabouts(results: Mapping[Path, "Manifest"], report: Path | None) -> Iterator[str]:
-    found: list[tuple[str, object]] = []
-    of_rows = [(folder, manifest) for folder, manifest in results.items() if stage_of(manifest).gives_rows]
-    for _, manifest in of_rows[-1:]:
-        found.append(("Tasks", _tasks(StageFigures.of(manifest).tasks)))
-    if costs := [manifest.cost for manifest in results.values() if manifest.cost is not None]:
-        found.append(("Cost", f"${sum(costs):,.4f}"))
-    found.append(("Saved", _saving(list(results.values()))))
-    found += [("Rows", folder / "data") for folder, _ in of_rows[-1:]]
+def _places(results: Results, report: Path | None, is_short: bool) -> dict[str, object]:
+    """Return the files and folders to point to, by their labels. Of two with one label, the later stage's is kept."""
+    of_rows = [folder for folder, manifest in results.items() if stage_of(manifest).gives_rows]
+    found: dict[str, object] = {"Rows": of_rows[-1] / "data"} if of_rows else {}
     for folder, manifest in results.items():
-        found += stage_of(manifest).places(folder, manifest).items()
-    found.append(("Report", report))
-    found += [("Rollouts", store) for store in dict.fromkeys(each.store for each in results.values() if each.models)]
-    return (f"{label + ':':<10}{value}" for label, value in found if value)
+        stage = stage_of(manifest)
+        if stage.trains or not is_short:
+            found |= stage.places(folder, manifest)
+        if manifest.models and manifest.store and not is_short:
+            found["Rollouts"] = manifest.store
+    return found | ({"Report": report} if report else {})
 
 
-def _saving(manifests: Sequence["Manifest"]) -> str | None:
-    """The stages share their samples, so only the sum over all that led here is a saving."""
-    last = next((each for each in reversed(manifests) if StageFigures.of(each).rollouts), None)
-    counts = [found for step in (last.lineage() if last else ()) if (found := StageFigures.of(step).rollouts)]
-    used, fixed = sum(each.used for each in counts), sum(each.fixed for each in counts)
-    if not used:
-        return None
-    return f"{fixed - used:,} of the {fixed:,} rollouts of fixed sampling so far ({fixed / used:.1f} times fewer)"
+def _next_step(results: Results) -> Iterator[str]:
+    folder, last = list(results.items())[-1]
+    if command := next_command(folder, last):
+        yield f"Next, when all {last.parts.of} shards have ended:" if last.parts else "Next:"
+        yield f"  {command}"
+
+
+def _as_values(results: Results, verdict: "Verdict", report: Path | None) -> dict[str, Any]:
+    of_a_stage = {"stage", "counts", "tokens", "cost", "stats", "notes"}
+    last_folder, last = list(results.items())[-1]
+    live_groups = verdict.standing and {"raw": verdict.standing.raw, "now": verdict.standing.now}
+    return {
+        "stages": [
+            {"folder": folder, **manifest.model_dump(mode="json", include=of_a_stage)}
+            for folder, manifest in results.items()
+        ],
+        "fit": verdict.fit,
+        "group_size": verdict.group_size,
+        "live_groups": live_groups,
+        "rollouts": verdict.saving and verdict.saving._asdict(),
+        "warnings": list(_warnings(results)),
+        "advice": [{"urgency": each.urgency, "text": each.text, "command": each.command} for each in verdict.actions],
+        "report": report,
+        "next": next_command(last_folder, last),
+    }

@@ -18,12 +18,12 @@ from hardset.curate.stages.curate import CurateFigures
 from hardset.data.folder import Output
 from hardset.data.problem import Problem, Row
 from hardset.data.shards import size_of
-from hardset.data.spool import Shelf
+from hardset.data.spool import DiskList
 from hardset.errors import RowError
 from hardset.progress import counted, track
 from hardset.rollout.session import Session
 from hardset.tasks.lookup import task_of
-from hardset.verify.spares import in_parallel
+from hardset.verify.idle_workers import in_parallel
 
 if TYPE_CHECKING:
     from hardset.curate.overlap.benchmarks import Benchmarks
@@ -41,7 +41,7 @@ def curate(source: Source, out: Output, session: Session, settings: CurateSettin
 
         benchmarks = Benchmarks(settings.against, settings.contamination_threshold, out)
     grader = session.grader
-    shelf: Shelf[LocatedRow] = Shelf(out.scratch)
+    shelf: DiskList[LocatedRow] = DiskList(out.scratch)
     duplicates = Duplicates(shelf.__getitem__, grader, settings.similarity, settings.allow, out.review)
     screen = Screen(grader, settings.allow, settings.max_characters, settings.filter or (), out.review)
     own_splits: set[str] = set()

@@ -13,7 +13,7 @@ from hardset.data.problem import Row
 from hardset.errors import HardsetError, RowError
 from hardset.progress import track
 from hardset.rollout.session import Session
-from hardset.verify.spares import in_parallel
+from hardset.verify.idle_workers import in_parallel
 from hardset.verify.verdict import Grade
 
 _MOST_FAILED = 0.1

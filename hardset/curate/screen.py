@@ -10,7 +10,7 @@ from hardset.data.schema import with_own_names
 from hardset.errors import HardsetError, RowError, brief
 from hardset.tasks.base import Grader
 from hardset.tasks.lookup import TASKS, task_of
-from hardset.verify.pool import CallError, Pool, user_folders
+from hardset.verify.pool import CallError, WorkerPool, user_folders
 
 
 class Screen:
@@ -67,7 +67,7 @@ class Screen:
 class _OwnFilter:
     def __init__(self, function: str, reason: str) -> None:
         self._function, self._reason = function, reason
-        self._pool = Pool(function, path=user_folders())
+        self._pool = WorkerPool(function, path=user_folders())
 
     def __call__(self, problem: Problem) -> RowError | None:
         try:

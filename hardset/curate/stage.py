@@ -5,8 +5,9 @@ Declarations import nothing heavy, so that `--help` is quick. A stage's code is 
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
 
 from hardset.curate.settings import StageSettings
 from hardset.data.figures import StageFigures
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 S = TypeVar("S", bound=StageSettings)
 F = TypeVar("F", bound=StageFigures)
+_LINES_OF_A_HEADLINE = 3
 
 
 class Inherited(NamedTuple):
@@ -73,6 +75,18 @@ class Suggestion(NamedTuple):
     """By default they are those that reach the policy."""
     out: Path | None = None
     """By default it is a folder with the command's name, beside this stage's."""
+    changes: Mapping[str, Any] = {}
+    """Options that are added to the others."""
+
+
+class Advice(NamedTuple):
+    """Something that is worth doing after a stage, for the summary and the report's verdict."""
+
+    urgency: Literal["attention", "gain", "check"]
+    """Whether it mends a fault in the result, makes the set teach more, or is only good practice."""
+    text: str
+    suggestion: Suggestion
+    """The advice is left out if a later stage has run this command."""
 
 
 class Section(NamedTuple):
@@ -105,6 +119,8 @@ class Stage(Generic[S, F]):
     """As module:function. It takes (source, out, session, settings), and returns the stage's figures."""
     settings: type[S]
     figures: type[F]
+    main_settings: Sequence[str] = ()
+    """The settings that most people need. Its `--help` lists these first, in this order."""
 
     # What it needs
     needs: Collection[str] = ("question", "answer")
@@ -202,7 +218,19 @@ class Stage(Generic[S, F]):
         return []
 
     def summary(self, manifest: "Manifest", figures: F) -> Iterable[str | Table]:
-        """Return what it adds to the summary that a command ends with."""
+        """Return the lines and tables that its own command ends with."""
+        return ()
+
+    def headline(self, manifest: "Manifest", figures: F) -> Iterable[str]:
+        """Return the line or two that stand for it in the summary of a whole run."""
+        lines = (each for each in self.summary(manifest, figures) if isinstance(each, str))
+        return list(islice(lines, _LINES_OF_A_HEADLINE))
+
+    def result(self, manifest: "Manifest", figures: F) -> Iterable[str]:
+        """Return what it shows of the set's worth, as sentences for the report's verdict."""
+        return ()
+
+    def advice(self, folder: Path, manifest: "Manifest", figures: F) -> Iterable[Advice]:
         return ()
 
     def places(self, folder: Path, manifest: "Manifest") -> Mapping[str, Path]:
@@ -227,6 +255,16 @@ def tallied(label: str, tallies: Mapping[str, int] | None) -> list[str]:
     """Return the summary's line for some counts, such as "verdicts: correct 7, wrong 2", or no line if all are 0."""
     listing = ", ".join(f"{key} {count:,}" for key, count in (tallies or {}).items() if count)
     return [f"{label}: {listing}"] if listing else []
+
+
+def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 problem" or "1,200 problems"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def to_review(folder: Path, **options: Any) -> Suggestion:
+    """Suggest putting some of a stage's rows on a review sheet."""
+    return Suggestion("review", folder, {"out": folder.parent / "review.xlsx", **options})
 
 
 def where_dropped(folder: Path, manifest: "Manifest") -> dict[str, Path]:

@@ -58,7 +58,7 @@ class Spool(Generic[T]):
             raise OSError(errno.ENOSPC, str(error), str(self._path.parent)) from error
 
 
-class Shelf(Generic[T]):
+class DiskList(Generic[T]):
     """A list on disk: items are appended, and then read any number of times."""
 
     def __init__(self, folder: Path) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hardset.data.problem import Problem, Row
-from hardset.data.spool import Shelf
+from hardset.data.spool import DiskList
 from hardset.difficulty.bands import with_guessing, without_guessing
 from hardset.difficulty.hard_focus import JEFFREYS, Belief, boundaries, next_look
 from hardset.difficulty.measurer import until_solved
@@ -41,7 +41,7 @@ class Candidates:
     certified or confirmed rewrite of a problem whose gold is sound.
     """
 
-    def __init__(self, rows: Shelf[Row], scratch: Path, cap: int, priors: RankingPriors | None = None) -> None:
+    def __init__(self, rows: DiskList[Row], scratch: Path, cap: int, priors: RankingPriors | None = None) -> None:
         """`cap` is the most rollouts of the policy for a problem, and 0 if there is no policy to sample."""
         self._rows, self._scratch, self._cap, self._priors = rows, scratch, cap, priors
         self.first_look = min(1 if priors else FIRST_LOOK, cap)

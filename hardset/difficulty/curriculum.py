@@ -11,7 +11,7 @@ from hardset.data.figures import StageFigures
 from hardset.data.folder import Output
 from hardset.data.manifest import Policy
 from hardset.data.problem import Problem, Row
-from hardset.data.spool import Shelf
+from hardset.data.spool import DiskList
 from hardset.difficulty.candidates import Candidates
 from hardset.difficulty.evidence import is_solved_by_another_model
 from hardset.difficulty.gradients import LiveShare
@@ -43,7 +43,7 @@ def curriculum(source: Source, out: Output, session: Session, settings: Curricul
     keep: Sequence[float] = settings.keep
     if trained:
         keep = _later_phases(source, trained, keep if "keep" in settings.model_fields_set else None)
-    rows: Shelf[Row] = Shelf(out.scratch)
+    rows: DiskList[Row] = DiskList(out.scratch)
     policy_of_counts = session.policy or (source.manifest.policy if source.manifest else None)
     priors = RankingPriors.of(source, settings.prior, policy_of_counts.key if policy_of_counts else None)
     pool = Candidates(rows, out.scratch, settings.rollouts if measurer else 0, priors)
@@ -174,7 +174,7 @@ def _later_phases(source: Source, trained: int, keep: Sequence[float] | None) ->
 
 
 def _ranked(
-    rows: Shelf[Row], pool: Candidates, phases: dict[str, int], trained: int, measurer: Measurer | None
+    rows: DiskList[Row], pool: Candidates, phases: dict[str, int], trained: int, measurer: Measurer | None
 ) -> Iterator[Row]:
     for place in range(len(rows)):
         problem, fault = rows[place]

@@ -1,11 +1,17 @@
-"""What the counts of other models say of a problem's gold answer."""
+"""The evidence that a problem's gold answer is right, apart from the policy's own rollouts."""
 
 from collections.abc import Iterator
 
 from hardset.data.manifest import Policy
 from hardset.data.problem import ModelCounts, Problem
 from hardset.difficulty.bands import lucky_successes
+from hardset.errors import RowError
+from hardset.tasks.base import Grader
+from hardset.tasks.grader import has_verified_solution
 from hardset.tasks.lookup import task_of
+from hardset.verify.math.quantities import quantities
+
+_MOST_WORDS_OF_A_BARE_ANSWER = 8
 
 
 def has_solved(counts: ModelCounts, problem: Problem) -> bool:
@@ -18,11 +24,29 @@ def is_solved_by_another_model(problem: Problem, policy: Policy | None) -> bool:
 
 
 def is_mostly_solved_by_another_model(problem: Problem, policy: Policy) -> bool:
-    """Such a model outweighs a policy whose rollouts agree on another answer."""
+    """Say whether another model mostly reaches the gold. That outweighs a policy which repeats another answer."""
     return any(
         2 * counts["successes"] > counts["rollouts"] > 1 and has_solved(counts, problem)
         for counts in _of_others(problem, policy)
     )
+
+
+def has_support(problem: Problem, grader: Grader) -> bool:
+    """Say whether the row itself supports its gold, so that a model which repeats another answer proves nothing."""
+    if problem.parent_id and (problem.prefix or problem.preservation in ("certified", "confirmed")):
+        return True  # it has its parent's gold, which is judged on the parent's own rollouts
+    try:
+        return _shows_its_working(problem) and has_verified_solution(problem, grader)
+    except RowError:  # a user's grader need not understand a reference solution
+        return False
+
+
+def _shows_its_working(problem: Problem) -> bool:
+    """Say whether the solution does more than repeat the gold, as "The answer is 18." does."""
+    solution = problem.solution or ""
+    words_beside_the_gold = solution.replace(problem.answer, " ").split()
+    has_other_numbers = bool(quantities(solution) - quantities(problem.answer))
+    return has_other_numbers or len(words_beside_the_gold) > _MOST_WORDS_OF_A_BARE_ANSWER
 
 
 def _of_others(problem: Problem, policy: Policy | None) -> Iterator[ModelCounts]:

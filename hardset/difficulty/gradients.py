@@ -1,4 +1,4 @@
-"""What share of GRPO's groups will carry a gradient, which a group does if its rewards differ."""
+"""What share of GRPO's groups will be live. A group is live if its rewards differ, and only then has a gradient."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -27,17 +27,19 @@ class LiveShare:
         """Rows with three or more different rewards, by how often each came."""
 
     def add(self, problem: Problem) -> None:
-        if not problem.rollouts or problem.is_held_out:
-            return
-        successes, partial = problem.successes or 0, problem.partial_rewards
+        if problem.rollouts and not problem.is_held_out:
+            self.add_counts(problem.rollouts, problem.successes or 0, problem.partial_rewards)
+
+    def add_counts(self, rollouts: int, successes: int, partial: Sequence[float] | None, rows: int = 1) -> None:
+        """Add some rows that have the same counts. `partial` are their rewards between 0 and 1."""
         if not partial:
-            self._counts[problem.rollouts, successes] += 1
+            self._counts[rollouts, successes] += rows
             return
-        rewards = +Counter({1.0: successes, 0.0: problem.rollouts - successes - len(partial)}) + Counter(partial)
+        rewards = +Counter({1.0: successes, 0.0: rollouts - successes - len(partial)}) + Counter(partial)
         if len(rewards) > 2:
-            self._with_many_rewards[tuple(sorted(rewards.values()))] += 1
+            self._with_many_rewards[tuple(sorted(rewards.values()))] += rows
         else:  # the higher of two rewards is as a success, and a lone one as a failure
-            self._counts[problem.rollouts, rewards[max(rewards)] if len(rewards) == 2 else 0] += 1
+            self._counts[rollouts, rewards[max(rewards)] if len(rewards) == 2 else 0] += rows
 
     def of_groups(self, size: int, spread: Floats) -> float | None:
         """Rows that were chosen for their counts are no fair sample, so `spread` is that of all that they came from."""

@@ -7,11 +7,12 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from statistics import fmean
+from typing import get_args
 
 from hardset.curate.selection import sampled
 from hardset.curate.source import Source
 from hardset.data.folder import Output
-from hardset.data.problem import Problem, Row, unmeasured
+from hardset.data.problem import Doubt, Problem, Row, unmeasured
 from hardset.data.spool import Spool
 from hardset.difficulty.accuracy import Accuracy
 from hardset.difficulty.gradients import LiveShare
@@ -24,12 +25,7 @@ from hardset.errors import HardsetError
 from hardset.rollout.scheduler import schedule
 from hardset.rollout.session import Session
 
-_DOUBTS = {
-    "suspect_gold": "Problems whose rollouts mostly agree on another answer, so that their gold may be wrong",
-    "truncation": "Problems that may be unsolved only because half or more of their rollouts were cut off",
-}
 _LOW_RECALL = 0.85
-_ADVICE = {"suspect_gold": " `hardset review` puts them on a sheet to correct."}
 
 
 def measure(source: Source, out: Output, session: Session, settings: MeasureSettings) -> MeasureFigures:
@@ -82,11 +78,6 @@ def measure(source: Source, out: Output, session: Session, settings: MeasureSett
             f"{totals['truncated']:,} of {totals['rollouts']:,} rollouts were cut off at max_tokens="
             f"{settings.max_tokens} and count as wrong."
         )
-    out.notes.extend(
-        f"{what}: {totals[doubt]:,}. Their doubt is {doubt}.{_ADVICE.get(doubt, '')}"
-        for doubt, what in _DOUBTS.items()
-        if totals[doubt]
-    )
     size, spread = settings.group_size, before.spread()
     live = LiveGroups(group_size=size, before=before.of_groups(size, spread), after=after.of_groups(size, spread))
     expected = accuracy.expected(spread) if accuracy else None
@@ -97,7 +88,7 @@ def measure(source: Source, out: Output, session: Session, settings: MeasureSett
         )
     return MeasureFigures(
         rollouts=measurer.rollout_counts(fixed=totals["rows"] * settings.rollouts, truncated=totals["truncated"]),
-        doubts={doubt: totals[doubt] for doubt in _DOUBTS},
+        doubts={doubt: totals[doubt] for doubt in get_args(Doubt)},
         live_groups=live,
         mean_reward=round(fmean(mean_rewards), 4) if mean_rewards else None,
         predictor=predictor,

@@ -9,7 +9,7 @@ from hardset.data.manifest import Policy
 from hardset.data.model_counts import with_counts_recorded
 from hardset.data.problem import Problem, Row, StoppedBy, unmeasured
 from hardset.difficulty.bands import band
-from hardset.difficulty.evidence import is_mostly_solved_by_another_model
+from hardset.difficulty.evidence import has_support, is_mostly_solved_by_another_model
 from hardset.difficulty.settings import MeasureSettings, Measuring
 from hardset.difficulty.stopping import IN_RANGE, TOO_EASY, TOO_HARD, Rule, anytime_interval, looks, rule
 from hardset.difficulty.tally import Tally
@@ -17,6 +17,7 @@ from hardset.errors import RowError
 from hardset.rollout.session import Session
 from hardset.rollout.solver import Solver
 from hardset.rollout.streams import REPORT, SELECT
+from hardset.tasks.base import Grader
 from hardset.tasks.lookup import task_of
 
 
@@ -47,7 +48,7 @@ class Measurer:
     def __init__(self, source: Source, session: Session, settings: Measuring) -> None:
         self.solver = session.policy_solver(settings)
         assert session.policy
-        self._settings, self.policy = settings, session.policy
+        self._settings, self.policy, self._grader = settings, session.policy, session.grader
         before = source.manifest.policy if source.manifest and source.is_as_written else None
         self.is_trusting = bool(before and before.key == self.policy.key)
         earlier = source.manifest.lineage() if source.manifest and self.is_trusting else []
@@ -87,7 +88,7 @@ class Measurer:
         return self.concluded(problem, tally, stopping)
 
     def concluded(self, problem: Problem, tally: Tally, stopping: Rule) -> Row:
-        return concluded(problem, tally, stopping, self.policy)
+        return concluded(problem, tally, stopping, self.policy, self._grader)
 
     async def ensure(self, row: Row) -> Row:
         """Return the row with a band."""
@@ -100,21 +101,22 @@ class Measurer:
         return recorded(self._with_estimates(problem, tally, why), self.policy)
 
     def _with_estimates(self, problem: Problem, tally: Tally, why: StoppedBy) -> Problem:
-        n, k, cap = tally.rollouts, tally.successes, self._settings.rollouts
-        low, high = (
-            self.rule(problem).result(n, k)[-2:] if self._settings.fixed and n == cap else anytime_interval(n, k)
-        )
-        problem = with_tally(
-            problem, tally, self.policy, "cap" if n >= cap else why, pass_rate_low=low, pass_rate_high=high
-        )
-        if problem.stopped_by == "success":
-            # Haldane's estimate, as k / n would be far too high. After a success in the first few, none is of any use.
-            settled = self.rule(problem).settled_band(n, k)
-            estimate = round(max((k - 1) / max(n - 1, 1), k / cap, low), 4)
+        rollouts, successes, cap = tally.rollouts, tally.successes, self._settings.rollouts
+        if self._settings.fixed and rollouts == cap:
+            result = self.rule(problem).result(rollouts, successes)
+            low, high = result.low, result.high
+        else:
+            low, high = anytime_interval(rollouts, successes)
+        why = "cap" if rollouts >= cap else why
+        problem = with_tally(problem, tally, self.policy, self._grader, why, pass_rate_low=low, pass_rate_high=high)
+        if why == "success":
+            # Haldane's estimate, as the plain share would be far too high. After an early success, none is of any use.
+            settled = self.rule(problem).settled_band(rollouts, successes)
+            estimate = round(max((successes - 1) / max(rollouts - 1, 1), successes / cap, low), 4)
             return replace(problem, pass_rate=estimate if settled else None, band=settled)
-        its_band = band(k, n, self._settings.band_edges, tally.guess_rate)
-        is_too_early_to_say = its_band == "unsolved" and n < cap
-        return replace(problem, pass_rate=k / n, band=None if is_too_early_to_say else its_band)
+        its_band = band(successes, rollouts, self._settings.band_edges, tally.guess_rate)
+        is_too_early_to_say = its_band == "unsolved" and rollouts < cap
+        return replace(problem, pass_rate=successes / rollouts, band=None if is_too_early_to_say else its_band)
 
     def rollout_counts(self, fixed: int, truncated: int | None = None) -> RolloutCounts:
         """Count the rollouts that were used. `fixed` is what the full count for every problem would take."""
@@ -132,14 +134,14 @@ def rule_for(problem: Problem, settings: MeasureSettings, is_fixed: bool = False
     return rule(settings.rollouts, confidence, settings.band_edges, kept, guess_rate, asks_for_band)
 
 
-def concluded(problem: Problem, tally: Tally, stopping: Rule, policy: Policy) -> Row:
+def concluded(problem: Problem, tally: Tally, stopping: Rule, policy: Policy, grader: Grader) -> Row:
     """Return the row with the counts at which the rule stopped, and its reason if it is out of range."""
     result = stopping.result(tally.rollouts, tally.successes)
     is_by_range = result.outcome in (TOO_HARD, TOO_EASY, IN_RANGE)
     why: StoppedBy = "cap" if tally.rollouts == stopping.cap else "range" if is_by_range else "band"
     estimate = result.estimate if result.band or stopping.goal.asks_for_band else None
     estimates = {"pass_rate": estimate, "pass_rate_low": result.low, "pass_rate_high": result.high}
-    problem = recorded(with_tally(problem, tally, policy, why, band=result.band, **estimates), policy)
+    problem = recorded(with_tally(problem, tally, policy, grader, why, band=result.band, **estimates), policy)
     if result.outcome not in (TOO_HARD, TOO_EASY):
         return Row(problem)
     detail = f"it passed {tally.successes} of {tally.rollouts} rollouts"
@@ -150,11 +152,17 @@ def recorded(problem: Problem, policy: Policy) -> Problem:
     return with_counts_recorded(problem, policy.label, "measured", policy.key)
 
 
-def with_tally(problem: Problem, tally: Tally, policy: Policy, why: StoppedBy, **estimates: Any) -> Problem:
-    doubt = tally.doubt
+def with_tally(
+    problem: Problem, tally: Tally, policy: Policy, grader: Grader, why: StoppedBy, **estimates: Any
+) -> Problem:
+    """Return the problem with the tally's counts, and with any doubt that they raise."""
+    doubt, rival, votes = tally.doubt, None, None
     if doubt == "suspect_gold" and is_mostly_solved_by_another_model(problem, policy):
         doubt = None
-    rival, votes = tally.rival if doubt == "suspect_gold" else (None, None)
+    elif doubt == "suspect_gold":
+        rival, votes = tally.rival  # they stay on a row that is not flagged, for those whose model is strong
+        if has_support(problem, grader):
+            doubt = "truncation" if tally.is_mostly_cut_off else None
     columns = {
         "rollouts": tally.rollouts,
         "successes": tally.successes,

@@ -59,7 +59,7 @@ class MeasureSettings(Measuring, WithPriors, Sharding):
     sample: int | None = Field(None, ge=20)
     """Measure only this many problems, chosen at random, and predict the difficulty of all from their text."""
     group_size: int = Field(8, ge=2)
-    """The rollouts in a GRPO group, for saying what share of groups will carry a gradient."""
+    """The rollouts in a GRPO group, for saying what share of groups will be live."""
 
     @model_validator(mode="after")
     def _leaves_a_range(self) -> Self:

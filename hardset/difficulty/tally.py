@@ -77,4 +77,9 @@ class Tally:
         votes, finished = self.rival[1], self.rollouts - self.truncated
         if votes >= 3 and 2 * votes >= finished and votes > 4 * self.successes:
             return "suspect_gold"
-        return "truncation" if not self.is_solved() and 2 * self.truncated >= max(self.rollouts, 1) else None
+        return "truncation" if self.is_mostly_cut_off else None
+
+    @property
+    def is_mostly_cut_off(self) -> bool:
+        """Whether it is unsolved, and half or more of its rollouts ran out of tokens."""
+        return not self.is_solved() and 2 * self.truncated >= max(self.rollouts, 1)

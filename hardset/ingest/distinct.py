@@ -15,7 +15,7 @@ from hardset.curate.read.recognition import recognise
 from hardset.curate.read.tables import Record, Table, Unreadable
 from hardset.data.digest import short_digest
 from hardset.data.problem import Problem
-from hardset.data.spool import Shelf
+from hardset.data.spool import DiskList
 from hardset.errors import HardsetError
 from hardset.ingest.layouts import RolloutLayout
 from hardset.ingest.settings import IngestSettings
@@ -43,7 +43,7 @@ class DistinctProblems:
     """A problem is known by the number in `asked` of the first record that has it."""
 
     def __init__(
-        self, name: str, asked: Shelf[Asked], layouts: Sequence[RolloutLayout], settings: IngestSettings
+        self, name: str, asked: DiskList[Asked], layouts: Sequence[RolloutLayout], settings: IngestSettings
     ) -> None:
         """`name` is for the tables, and so the rows' source."""
         self._name, self._asked, self._layouts, self._settings = name, asked, layouts, settings

@@ -16,7 +16,7 @@ from hardset.curate.read.tables import Table, Unreadable
 from hardset.curate.stage import AnyStage
 from hardset.data.manifest import Manifest
 from hardset.data.model_counts import short_name
-from hardset.data.spool import Shelf
+from hardset.data.spool import DiskList
 from hardset.errors import HardsetError, brief
 from hardset.ingest.attempts import as_number
 from hardset.ingest.distinct import Asked, DistinctProblems
@@ -52,7 +52,7 @@ class Dump:
         self.layouts = [recognise(table, settings) for table in self.tables if table.rows]
         if not self.layouts:
             raise HardsetError(f"{name} has no rows")
-        self.asked: Shelf[Asked] = Shelf(Path(tempfile.gettempdir()))
+        self.asked: DiskList[Asked] = DiskList(Path(tempfile.gettempdir()))
         self._asked_of_row, self._step_of_row = array("q"), array("q")
         self._batches: dict[tuple[int, int], bytes] = {}
         """In a log of TRL's, a hash of the rollouts of each file and step."""

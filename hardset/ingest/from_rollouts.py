@@ -8,11 +8,11 @@ from typing import NamedTuple
 from hardset.data.problem import Row
 from hardset.difficulty.tally import Tally
 from hardset.ingest.attempts import Attempt
+from hardset.ingest.disk_rollouts import MISSING, RolloutsOnDisk
 from hardset.ingest.grading import Graded, Importer
 from hardset.ingest.joining import Joined, as_a_reject
 from hardset.ingest.scores import ScoreChecker
 from hardset.ingest.settings import IngestSettings
-from hardset.ingest.shelving import MISSING, ShelvedRollouts
 from hardset.ingest.source import ImportedSource
 from hardset.ingest.stages.ingest import IngestFigures
 from hardset.ingest.writing import CountsWriter
@@ -39,7 +39,7 @@ def from_rollouts(
     dump, fates, unanswered = source.dump, Counter[str](), 0
     assert session.policy
     importer = Importer(session.policy.label, session.grader, session.store)
-    with closing(ShelvedRollouts(dump, writer.out.scratch)) as rollouts:
+    with closing(RolloutsOnDisk(dump, writer.out.scratch)) as rollouts:
         column = next(filter(None, (layout.score for layout in dump.layouts)), "score")
         scores = ScoreChecker(column, settings.pass_score, rollouts.highest_score, writer.out)
         counted_already: set[int] = set()  # copies of a problem share its rollouts

@@ -13,7 +13,7 @@ from hardset.rollout.store.writer import Store
 from hardset.rollout.streams import IMPORTED
 from hardset.tasks.base import Grader
 from hardset.tasks.grader import unusable
-from hardset.verify.spares import in_parallel
+from hardset.verify.idle_workers import in_parallel
 from hardset.verify.verdict import Grade
 
 

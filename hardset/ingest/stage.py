@@ -32,7 +32,7 @@ def ingest(source: Source, out: Output, session: Session, settings: IngestSettin
         settings=settings.model_dump(mode="json", include={*HANDED_ON, "revision"} - {"rollouts"}),
         origin="reported" if settings.counts_column else "imported",
     )
-    writer = CountsWriter(out, session.policy, settings)
+    writer = CountsWriter(out, session.policy, session.grader, settings.band_edges)
     with closing(source.dump):
         joined = Joined(source, session.grader, settings)
         if settings.counts_column:

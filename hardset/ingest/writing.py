@@ -12,12 +12,12 @@ from hardset.data.problem import Problem, Row, unmeasured
 from hardset.difficulty.bands import band_of_rate
 from hardset.difficulty.measurer import with_tally
 from hardset.difficulty.tally import Tally
-from hardset.ingest.settings import IngestSettings
+from hardset.tasks.base import Grader
 
 
 class CountsWriter:
-    def __init__(self, out: Output, policy: Policy, settings: IngestSettings) -> None:
-        self.out, self._policy, self._edges = out, policy, settings.band_edges
+    def __init__(self, out: Output, policy: Policy, grader: Grader, band_edges: tuple[float, float]) -> None:
+        self.out, self._policy, self._grader, self._edges = out, policy, grader, band_edges
         self.rows: Counter[str] = Counter()
 
     def without_counts(self, row: Row) -> None:
@@ -35,7 +35,7 @@ class CountsWriter:
         columns |= {"pass_rate": rate, "pass_rate_low": low, "pass_rate_high": high}
         columns |= {"band": band_of_rate(rate, rollouts, self._edges, tally.guess_rate)}
         columns |= {} if knows_endings else {"truncated": None}
-        problem = with_tally(unmeasured(problem), tally, self._policy, "imported", **columns)
+        problem = with_tally(unmeasured(problem), tally, self._policy, self._grader, "imported", **columns)
         self.out.keep(with_counts_recorded(problem, self._policy.label, self._policy.origin, self._policy.key, key))
         self.rows.update(["counted", problem.doubt or "no doubt"])
 

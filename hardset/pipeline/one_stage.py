@@ -164,7 +164,9 @@ def _manifest(
     if names := [each.name for each in source.mixed]:
         figures.sources = counted_by_source(output.scratch, shards, names)
     if failed := counts.reasons.get("request_failed"):
-        output.notes.append(f"Rows dropped because their requests kept failing: {failed:,}. Run again to retry them.")
+        output.notes.append(
+            f"Warning: {failed:,} rows were dropped, as their requests kept failing. Run again to retry them."
+        )
     if failed := counts.reasons.get(GRADER_FAILED):
         output.notes.append(
             f"Warning: the grader failed on {failed:,} rows, which are dropped as {GRADER_FAILED}. Their rollouts are "

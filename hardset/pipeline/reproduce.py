@@ -33,6 +33,9 @@ _HASHED_ONLY_IF_SET = (
     "prior",
     "calibration_rows",
     "oracle",
+    "trial",
+    "certified_version",
+    "one_line",
 )
 """So that the jobs of an array agree even if some ran on a release that lacked these settings."""
 
@@ -114,7 +117,6 @@ def bearing_on_rows(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Those that the jobs of an array must share. Each may have a server of its own."""
     unset = {key for key in _HASHED_ONLY_IF_SET if not settings.get(key)}
     unset |= set() if settings.get("target") else {"target", "tries", "harder_rungs"}
-    unset |= {key for key in ("trial", "certified_version") if not settings.get(key)}
     unset |= {"settle"} if settings.get("settle") == "band" else set()
     left_out = {*OF_THE_MACHINE, *unset, "base_url", "engine"}
     kept = {key: value for key, value in settings.items() if key not in left_out}

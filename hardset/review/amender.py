@@ -143,10 +143,11 @@ class Amender(Review):
                 return Row(problem, fault)
         if own:
             problem = let_stand(problem, own, is_its_parents_gold=gold == inherited_gold)
-        if problem.doubt == findings.SUSPECT_GOLD and _vouches_for(problem, own, parents):
+        if problem.rival_answer and _vouches_for(problem, own, parents):
             if own and own.new_gold:
-                self._contradicted[str(own.key)] = problem.rival_answer or ""
-            problem = replace(problem, doubt=None, rival_answer=None, rival_votes=None)
+                self._contradicted[str(own.key)] = problem.rival_answer
+            doubt = None if problem.doubt == findings.SUSPECT_GOLD else problem.doubt
+            problem = replace(problem, doubt=doubt, rival_answer=None, rival_votes=None)
         return Row(problem)
 
 

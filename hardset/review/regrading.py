@@ -70,7 +70,7 @@ class Regrader:
                 )
         except RowError:  # a user's grader failed, which `measure` will report
             return None
-        return concluded(problem, tally, stopping, self._policy)
+        return concluded(problem, tally, stopping, self._policy, self._grader)
 
     def close(self) -> None:
         self._store.close()

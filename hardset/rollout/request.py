@@ -23,6 +23,7 @@ def conditions(identity: str, settings: Generation) -> Conditions:
     A setting at its neutral value is left out, so that adding a setting in a later release changes no stored key.
     """
     neutral = {"temperature": 1, "top_p": 1, "top_k": 0, "min_p": 0, "repetition_penalty": 1, "seed": 0}
+    neutral["one_line"] = False
     values = {name: getattr(settings, name) for name in (*Sampling.model_fields, "extra_body")}
     shaping = {name: value for name, value in values.items() if value != neutral.get(name, {})}
     return {"format": KEY_FORMAT, "model": identity, **shaping}

@@ -164,16 +164,18 @@ class Sampling(Settings):
 
     max_tokens: int = Field(2048, ge=1)
     """The longest completion, reasoning included. One that is cut off counts as wrong."""
+    one_line: bool = False
+    """End each reply at its first line break. This is for a base model, which would go on to questions of its own."""
     temperature: float = Field(1.0, ge=0)
-    """0 is greedy."""
+    """How much the samples vary. 0 always takes the likeliest token."""
     top_p: float = Field(1.0, gt=0, le=1)
-    """Nucleus sampling; 1 is off."""
+    """Sample among the likeliest tokens that together have this probability. 1 turns it off."""
     top_k: int = Field(0, ge=0)
-    """Sample among the k likeliest tokens; 0 is off."""
+    """Sample among this many of the likeliest tokens. 0 turns it off."""
     min_p: float = Field(0.0, ge=0, le=1)
-    """Drop tokens under this share of the likeliest one's probability; 0 is off."""
+    """Leave out tokens with less than this share of the likeliest one's probability. 0 turns it off."""
     repetition_penalty: float = Field(1.0, gt=0)
-    """1 is off."""
+    """Above 1, tokens that have already appeared become less likely."""
     chat_template_kwargs: Options = Field(default_factory=dict)
     """Options of the model's chat template, such as enable_thinking."""
     processor_kwargs: Options = Field(default_factory=dict)
@@ -244,12 +246,12 @@ _OF_THE_MODEL = ("revision", "extra_body", "input_price", "output_price")
 
 
 def inherit(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    """`own` over `defaults`. Naming another server or model sheds what belonged to the old one, its key above all."""
+    """`own` over `defaults`. Naming another server or model drops what belonged to the old one, its key above all."""
     implied = {"engine": "openai"} if defaults.get("base_url") else {}
     before = implied | {key: value for key, value in defaults.items() if value is not None}
     differs = {key for key in ("engine", "base_url", "model") if own.get(key) not in (None, before.get(key))}
-    shed = [*(_OF_THE_SERVER if differs - {"model"} else ()), *(_OF_THE_MODEL if "model" in differs else ())]
-    kept = {key: value for key, value in defaults.items() if key not in shed}
+    outdated = [*(_OF_THE_SERVER if differs - {"model"} else ()), *(_OF_THE_MODEL if "model" in differs else ())]
+    kept = {key: value for key, value in defaults.items() if key not in outdated}
     if "base_url" in differs and before.get("engine") == "openai":
         kept["api_key_env"] = ""  # or the second server would be sent the first one's key by default
     return kept | dict(own)

@@ -8,9 +8,9 @@ from hardset.data.problem import Problem
 from hardset.errors import RowError
 from hardset.tasks.base import Grader
 from hardset.tasks.lookup import TASKS, task_of
+from hardset.verify.idle_workers import MAX_WORKERS
 from hardset.verify.reply import gradable_reply
 from hardset.verify.settings import Grading
-from hardset.verify.spares import MAX_WORKERS
 from hardset.verify.verdict import Grade
 
 RULES = 2

@@ -6,9 +6,9 @@ from hardset.data.digest import short_digest
 from hardset.data.problem import Problem
 from hardset.data.schema import with_own_names
 from hardset.errors import HardsetError, RowError, brief
-from hardset.verify.pool import CallError, OutOfTimeError, Pool, WorkerDiedError, user_folders
+from hardset.verify.idle_workers import MAX_WORKERS
+from hardset.verify.pool import CallError, OutOfTimeError, WorkerDiedError, WorkerPool, user_folders
 from hardset.verify.reasoning import split_reasoning
-from hardset.verify.spares import MAX_WORKERS
 from hardset.verify.verdict import GRADER_FAILED, Grade
 
 _ROUNDING = 1e-9
@@ -22,7 +22,7 @@ class OwnGrader:
 
     def __init__(self, function: str, timeout: float, thinking_marks: str | None = None) -> None:
         self._function, self._timeout, self._thinking_marks = function, timeout, thinking_marks
-        self._pool = Pool(function, timeout=timeout, path=user_folders())
+        self._pool = WorkerPool(function, timeout=timeout, path=user_folders())
         own_version = self._pool.version()
         self.version = f"{function}/{own_version}" + (f"/{thinking_marks}" if thinking_marks else "")
         self.is_cacheable = own_version is not None  # without one, there is no telling when the function has changed

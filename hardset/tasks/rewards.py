@@ -57,7 +57,7 @@ def reward(completions: Sequence[Any], **columns: Any) -> list[float | None]:
 
     Bind `partial_credit` or any of `grade`'s settings with `functools.partial`. Your own grader sees every column.
     """
-    from hardset.verify.spares import in_parallel
+    from hardset.verify.idle_workers import in_parallel
 
     settings = _settings_among(columns)
     if not (columns.keys() & {"answer", "tests"} or settings.get("grader")):

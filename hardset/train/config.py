@@ -29,9 +29,7 @@ def process_count(settings: TrainSettings) -> int:
 
 
 def uses_vllm(settings: TrainSettings) -> bool:
-    """TRL does not tell vLLM the processor's options, so it would be shown other images than the loss."""
-    is_fit = settings.engine != "transformers" and not settings.processor_kwargs
-    return bool(settings.trl.get("use_vllm", is_fit and _has_gpu(settings.trl) and find_spec("vllm")))
+    return bool(settings.trl.get("use_vllm", settings.suits_vllm and _has_gpu(settings.trl) and find_spec("vllm")))
 
 
 def grpo_values(settings: TrainSettings) -> dict[str, Any]:

@@ -13,7 +13,7 @@ _MOST_POINTS = 200
 _SHARES = {
     "accuracy/unguided": "Reward",
     "accuracy/guided": "Reward on guided rows",
-    "live_groups": "Groups with a gradient",
+    "live_groups": "Live groups",
     "completions/clipped_ratio": "Cut off",
 }
 _OTHERS = {"entropy": "Entropy", "completions/mean_length": "Completion tokens"}

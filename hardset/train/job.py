@@ -16,7 +16,7 @@ SAVED, LOG, ERROR = "model", "log.json", "error.txt"
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
     name: str
     """Such as phase-1 or sft-0."""
     start: Weights

@@ -22,7 +22,7 @@ from hardset.selection import Selector
 from hardset.train import recent, worker
 from hardset.train.checkpoints import Checkpoints, Record, latest_checkpoint
 from hardset.train.config import grpo_values, process_count, sft_values
-from hardset.train.job import ERROR, LOG, SAVED, Job
+from hardset.train.job import ERROR, LOG, SAVED, TrainingJob
 from hardset.train.memory.estimate import Work
 from hardset.train.memory.fitting import check_fit
 from hardset.train.saved_weights import fault_in_weights
@@ -69,10 +69,12 @@ class Chain:
             if not is_sft and (selector or settings.refill)
             else []
         )
+        if settings.one_line and not is_sft:
+            shaping["one_line"] = True
         parts = [name, self.model.identity, contents, shaping, settings.model_dump(include=own), *choosing]
         fingerprint = digest(parts)[:32]
         record = self.checkpoints.finished(name, fingerprint)
-        if record and (fault := fault_in_weights(self.checkpoints.model(name), _trusts_code(settings))):
+        if record and (fault := fault_in_weights(self.checkpoints.model(name), settings.trusts_code)):
             log.warning("train %s: %s, so it is trained again", name, fault)
             record = None
         if record:
@@ -83,7 +85,7 @@ class Chain:
             layout = {key: value for key, value in values.items() if _OF_THE_LAYOUT.match(key)}
             workspace = self.checkpoints.workspace(digest([fingerprint, layout, process_count(settings)])[:32])
             places = [place for place, _ in members]
-            job = Job(name, self.model, rows, places, longest_prompt, settings, workspace, selector)
+            job = TrainingJob(name, self.model, rows, places, longest_prompt, settings, workspace, selector)
             self._do(job, latest_checkpoint(workspace))
             done = json.loads((workspace / LOG).read_bytes())
             done["recent"] = recent.counts(workspace, values.get("max_steps", 0), bool(settings.grader))
@@ -98,7 +100,7 @@ class Chain:
 
     def policy(self, settings: TrainSettings) -> Solver:
         """The latest model, sampled as in training."""
-        remote_code = {"trust_remote_code": True} if _trusts_code(settings) else {}
+        remote_code = {"trust_remote_code": True} if settings.trusts_code else {}
         own = {
             "model": self.model.name,
             "revision": self.model.commit,
@@ -107,7 +109,7 @@ class Chain:
         }
         return self._session.solver(Solving.parse(Solving.pick(settings.model_dump()) | own), "policy")
 
-    def _do(self, job: Job, resume: Path | None) -> None:
+    def _do(self, job: TrainingJob, resume: Path | None) -> None:
         self._session.engines.close()  # the trainer needs the memory
         job.workspace.mkdir(parents=True, exist_ok=True)
         # Only the end of a process gives a GPU's memory back for certain.
@@ -118,7 +120,7 @@ class Chain:
             gc.collect()
 
 
-def _in_workers(job: Job, resume: Path | None) -> None:
+def _in_workers(job: TrainingJob, resume: Path | None) -> None:
     order, error = job.workspace / "job.pickle", job.workspace / ERROR
     order.write_bytes(pickle.dumps((job, resume, log.getEffectiveLevel(), sys.path)))
     error.unlink(missing_ok=True)
@@ -131,27 +133,23 @@ def _in_workers(job: Job, resume: Path | None) -> None:
         raise HardsetError(f"{job.name}: {why}")
 
 
-def _trusts_code(settings: TrainSettings) -> bool:
-    return bool(settings.trl.get("trust_remote_code"))
-
-
-def _saved_model(job: Job) -> Path:
+def _saved_model(job: TrainingJob) -> Path:
     """Return the folder of the whole model that a job left. Raises HardsetError if its weights would not load."""
     saved = job.workspace / SAVED
-    if not (fault := fault_in_weights(saved, _trusts_code(job.settings))) and job.settings.lora:
-        fault = fault_in_weights(saved := _merged(job), _trusts_code(job.settings))
+    if not (fault := fault_in_weights(saved, job.settings.trusts_code)) and job.settings.lora:
+        fault = fault_in_weights(saved := _merged(job), job.settings.trusts_code)
     if fault:
         raise HardsetError(f"{job.name} is not done, as {fault}. Run this again to go on from its last checkpoint")
     return saved
 
 
-def _merged(job: Job) -> Path:
+def _merged(job: TrainingJob) -> Path:
     """A whole model, which every engine loads and the next job can adapt afresh."""
     from peft import PeftModel
     from transformers import AutoProcessor
     from trl.trainer.utils import create_model_from_path
 
-    trust = {"trust_remote_code": _trusts_code(job.settings)}
+    trust = {"trust_remote_code": job.settings.trusts_code}
     base = create_model_from_path(job.start.name, revision=job.start.commit, device_map=None, **trust)
     adapter, whole = job.workspace / SAVED, job.workspace / "merged"
     PeftModel.from_pretrained(base, adapter).merge_and_unload().save_pretrained(whole)

@@ -41,7 +41,7 @@ _MEANS = {
 
 def train(source: Source, out: Output, session: Session, settings: TrainSettings) -> TrainFigures:
     chain = Chain(check(settings), out.folder, session)
-    encoder = Encoder(chain.model, settings.trl.get("trust_remote_code", False))
+    encoder = Encoder(chain.model, settings.trusts_code)
     of_phase = cache(partial(phase_settings, settings, source.manifest))
     priors = RankingPriors.of(source, settings.prior, policy_key=None) if settings.rerank_rollouts else None
     survivors, longest = Survivors(out.scratch, session.grader, priors), 0

@@ -17,8 +17,8 @@ from hardset.rollout.images import picture
 from hardset.rollout.prompts import Messages
 from hardset.tasks.base import Grader
 from hardset.train.recent import Outcomes
+from hardset.verify.idle_workers import in_parallel
 from hardset.verify.reasoning import marked_text
-from hardset.verify.spares import in_parallel
 
 log = logging.getLogger("hardset")
 

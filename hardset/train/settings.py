@@ -96,6 +96,15 @@ class TrainSettings(StageSettings, Rewarding, WithPriors, Prompting, Sampling, M
     sft_trl: Options = Field(default_factory=dict)
     """More settings of TRL's SFTConfig."""
 
+    @property
+    def trusts_code(self) -> bool:
+        return bool(self.trl.get("trust_remote_code"))
+
+    @property
+    def suits_vllm(self) -> bool:
+        """TRL does not tell vLLM the processor's options, so it would be shown other images than the loss."""
+        return self.engine != "transformers" and not self.processor_kwargs
+
     @model_validator(mode="before")
     @classmethod
     def _sft_is_implied(cls, values: Any) -> Any:
@@ -128,9 +137,9 @@ class EvalSettings(StageSettings, Storing, PolicySettings):
     max_tokens: int = Field(4096, ge=1)
     """The longest completion, reasoning included. One that is cut off counts as wrong."""
     temperature: float = Field(0.6, ge=0)
-    """0 is greedy."""
+    """How much the samples vary. 0 always takes the likeliest token."""
     top_p: float = Field(0.95, gt=0, le=1)
-    """Nucleus sampling; 1 is off."""
+    """Sample among the likeliest tokens that together have this probability. 1 turns it off."""
 
     @model_validator(mode="before")
     @classmethod

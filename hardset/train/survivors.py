@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hardset.data.digest import digest
 from hardset.data.problem import Problem, Row
-from hardset.data.spool import Shelf
+from hardset.data.spool import DiskList
 from hardset.difficulty.candidates import Candidates
 from hardset.difficulty.evidence import is_solved_by_another_model
 from hardset.difficulty.hard_focus import assign_phases
@@ -40,7 +40,7 @@ class _Member:
 
 class Survivors:
     def __init__(self, scratch: Path, grader: Grader, priors: RankingPriors | None = None) -> None:
-        self.shelf: Shelf[Row] = Shelf(scratch)
+        self.shelf: DiskList[Row] = DiskList(scratch)
         self._scratch, self._grader, self._priors = scratch, grader, priors
         self._members: list[_Member] = []
 

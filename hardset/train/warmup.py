@@ -11,7 +11,7 @@ from hardset.curate.source import Source
 from hardset.data.digest import digest
 from hardset.data.folder import ARENA, Output
 from hardset.data.problem import Problem
-from hardset.data.spool import Shelf
+from hardset.data.spool import DiskList
 from hardset.difficulty.settings import TWICE
 from hardset.difficulty.sft import is_hard, reference_reply
 from hardset.difficulty.stages.sft import SFT
@@ -42,7 +42,7 @@ def warm_up(
     held_out = {problem.family_id for problem in source.problems() if problem.is_held_out}
     if settings.sft_input:
         source = Source(settings.sft_input, Reading())
-    shelf: Shelf[Problem] = Shelf(out.scratch)
+    shelf: DiskList[Problem] = DiskList(out.scratch)
     examples: list[_Example] = []
     left_out: Counter[str] = Counter()
 
@@ -110,7 +110,7 @@ def _folds(examples: list[_Example], folds: int, seed: int) -> list[list[_Exampl
     return [[each for each in examples if fold_of[each.family_id] == fold] for fold in range(folds)]
 
 
-def _failed(fold: list[_Example], shelf: Shelf[Problem], policy: Solver, out: Output) -> list[_Example]:
+def _failed(fold: list[_Example], shelf: DiskList[Problem], policy: Solver, out: Output) -> list[_Example]:
     failed: list[_Example] = []
 
     async def work(example: _Example) -> list[_Example]:

@@ -20,13 +20,14 @@ from hardset.data.folder import write_atomically
 from hardset.errors import HardsetError
 from hardset.progress import track
 from hardset.rollout.engines.encoder import Encoder
+from hardset.rollout.engines.local import end_tokens, line_end_tokens
 from hardset.rollout.plain_chat import with_a_template
 from hardset.tasks.base import Grader
 from hardset.tasks.grader import open_grader
 from hardset.train import recent
 from hardset.train.config import grpo_config, lora_config, sft_config
 from hardset.train.health import VLLM_WEIGHT
-from hardset.train.job import ERROR, LOG, SAVED, Job
+from hardset.train.job import ERROR, LOG, SAVED, TrainingJob
 from hardset.train.rows import accuracy_reward, read_rows
 from hardset.train.trainer import HardsetTrainer
 
@@ -63,7 +64,7 @@ class _Progress(TrainerCallback):  # type: ignore[misc]
             log.info("step %d: loss %.3f", state.global_step, logs["loss"])
 
 
-def work(job: Job, resume: Path | None, grader: Grader) -> None:
+def work(job: TrainingJob, resume: Path | None, grader: Grader) -> None:
     try:
         trainer = _sft_trainer(job) if job.is_sft else _rl_trainer(job, grader)
     except ValueError as error:  # how TRL, transformers and PEFT object to a setting
@@ -89,10 +90,15 @@ def work(job: Job, resume: Path | None, grader: Grader) -> None:
         write_atomically(job.workspace / LOG, json.dumps(done))
 
 
-def _rl_trainer(job: Job, grader: Grader) -> Any:
+def _rl_trainer(job: TrainingJob, grader: Grader) -> Any:
     settings = job.settings
     config = grpo_config(settings, job.workspace, job.start.commit, job.longest_prompt)
-    processor = _processor(job, config)
+    encoder = Encoder(job.start, config.trust_remote_code)
+    processor = _processor(job, config, encoder)
+    line_ends = line_end_tokens(encoder.tokenizer) if settings.one_line else []
+    if line_ends:
+        name = "stop_token_ids" if config.use_vllm else "eos_token_id"
+        config.generation_kwargs = {name: end_tokens(encoder.tokenizer) + line_ends, **(config.generation_kwargs or {})}
 
     order = job.prompts(config)
     if job.selector or settings.refill:  # it then picks for itself, and TRL only needs rows enough to fill a batch
@@ -121,12 +127,13 @@ def _rl_trainer(job: Job, grader: Grader) -> Any:
         selector=job.selector,
         refill=settings.refill,
     )
+    trainer.eos_token_ids = [*trainer.eos_token_ids, *line_ends]  # or TRL would take such a reply for cut off
     return trainer
 
 
-def _sft_trainer(job: Job) -> Any:
+def _sft_trainer(job: TrainingJob) -> Any:
     config = sft_config(job.settings, job.workspace, job.start.commit)
-    processor = _processor(job, config)
+    processor = _processor(job, config, Encoder(job.start, config.trust_remote_code))
     has_images = isinstance(processor, ProcessorMixin)
     config.remove_unused_columns = not has_images  # the pictures are made from another column as they are read
     shared = job.settings.model_dump(include={"chat_template_kwargs"}, exclude_defaults=True)
@@ -136,16 +143,18 @@ def _sft_trainer(job: Job) -> Any:
     )
 
 
-def _processor(job: Job, config: Any) -> Any:
+def _processor(job: TrainingJob, config: Any, encoder: Encoder) -> Any:
     """Return None for a text model with a chat template, which leaves its tokenizer to TRL."""
     where = {"revision": job.start.commit, "trust_remote_code": config.trust_remote_code}
     side = "right" if job.is_sft else "left"
-    if Encoder(job.start, config.trust_remote_code).takes_images:
+    if encoder.takes_images:
         return AutoProcessor.from_pretrained(
             job.start.name, padding_side=side, **where, **job.settings.processor_kwargs
         )
+    if encoder.tokenizer.chat_template:
+        return None
     tokenizer = AutoTokenizer.from_pretrained(job.start.name, padding_side=side, truncation_side="left", **where)
-    return None if tokenizer.chat_template else with_a_template(tokenizer)
+    return with_a_template(tokenizer)
 
 
 def _leave_with_the_stage() -> None:

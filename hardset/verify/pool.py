@@ -17,7 +17,7 @@ from typing import Any
 
 import hardset
 from hardset.errors import HardsetError, brief
-from hardset.verify.spares import Spares
+from hardset.verify.idle_workers import IdleWorkers
 
 
 class OutOfTimeError(Exception):
@@ -92,7 +92,7 @@ class _Worker:
         return value
 
 
-class Pool:
+class WorkerPool:
     def __init__(
         self,
         target: str,
@@ -105,7 +105,7 @@ class Pool:
         """`cpu_seconds` limits a call's CPU time, and `timeout` its time by the clock."""
         command = [sys.executable, "-P", "-m", "hardset.verify.worker", target, f"{cpu_seconds}", f"{memory_bytes}"]
         search = [*filter(None, sys.path), str(Path(hardset.__file__).parents[1]), *path]
-        self._workers = Spares(lambda: _Worker(target, command, search, timeout))
+        self._workers = IdleWorkers(lambda: _Worker(target, command, search, timeout))
 
     def call(self, *arguments: Any) -> Any:
         with self._workers.borrow() as worker:

@@ -49,15 +49,15 @@ class Try(NamedTuple):
     successes: int = 0
 
 
-def rungs_of(aspects: Sequence[str]) -> list[Rung]:
-    """Return the certified rungs, each aspect that a model writes, and the two together."""
+def rungs_of(aspects: Sequence[str], levels: Sequence[int]) -> list[Rung]:
+    """Return the certified rungs of those levels, each aspect that a model writes, and the two together."""
     written = [aspect for aspect in aspects if Rung(0, aspect).needs_a_model]
     rungs = [Rung(4.5 if {"subproblem", "certified"} & set(steps_of(each)) else 0.5, each) for each in written]
     if len(written) < len(aspects):
         rungs += CERTIFIED_RUNGS
         stories = [each for each in written if each in ("background", "term")]
         rungs += [Rung(at, f"{each}+certified", level) for each in stories for at, level in ((2.5, 0), (8.5, 3))]
-    return sorted(rungs)
+    return sorted(rung for rung in rungs if rung.level is None or rung.level in levels)
 
 
 class Ladder:

@@ -52,7 +52,7 @@ class Aimer:
     def __init__(self, policy: Solver, drafter: Drafter, settings: AugmentSettings) -> None:
         assert settings.target
         self._policy, self._drafter, self._settings, self._target = policy, drafter, settings, settings.target
-        self._ladder = Ladder(rungs_of(settings.aspects))
+        self._ladder = Ladder(rungs_of(settings.aspects, settings.levels))
         self._rules = RungRules(settings.policy.rollouts, settings.target)
         self._searches: dict[str, Search] = {}
         self._counts: Counter[str] = Counter()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from hardset.curate.stage import Table
+from hardset.curate.stage import Table, counted
 from hardset.data.figures import Figures
 
 if TYPE_CHECKING:
@@ -67,6 +67,14 @@ class Trial(Figures):
     problems: list[TrialProblem]
     out_of: int
     """The problems that a whole run would take on."""
+
+
+def aim_headline(aim: Aim) -> str:
+    easy = counted(aim.too_easy, "problem")
+    line = f"found {easy} too easy, and a harder rewrite in the target range for {aim.landed:,}."
+    if aim.fresh and aim.fresh.problems == aim.too_easy:
+        return f"{line} Fresh rollouts confirm {aim.fresh.revived:,}."
+    return f"{line} Fresh rollouts confirm it for {aim.fresh.share:.0%} of the easy ones." if aim.fresh else line
 
 
 def aim_summary(aim: Aim) -> Iterator[str | Table]:

@@ -21,6 +21,7 @@ class Audit(Stage[AuditSettings, RewriteFigures]):
     function = "hardset.augment.audit:audit"
     settings = AuditSettings
     figures = RewriteFigures
+    main_settings = ("model", "base_url", "original_column", "question_column", "min_preservation")
     model_is_policy = False
     is_in_recipes = False
     next_command = "measure"

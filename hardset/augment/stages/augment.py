@@ -5,10 +5,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hardset.augment.settings import AugmentSettings
-from hardset.augment.stages.aim import aim_summary, trial_summary
+from hardset.augment.stages.aim import aim_headline, aim_summary, trial_summary
 from hardset.augment.stages.rewrites import IN_THE_CARD, IN_THE_REPORT, REWRITE_SAMPLES, RewriteFigures, summary_of
-from hardset.curate.stage import Inherited, OutputLayout, Section, Stage, Suggestion, Table, where_dropped
-from hardset.curate.stages.doubtful import WITH_DOUBTFUL, doubtful_report, doubtful_summary, where_doubtful
+from hardset.curate.stage import (
+    Advice,
+    Inherited,
+    OutputLayout,
+    Section,
+    Stage,
+    Suggestion,
+    Table,
+    tallied,
+    where_dropped,
+)
+from hardset.curate.stages.doubtful import (
+    WITH_DOUBTFUL,
+    doubtful_advice,
+    doubtful_report,
+    doubtful_summary,
+    where_doubtful,
+)
 from hardset.errors import HardsetError
 from hardset.rollout.settings import Endpoint, Generation, Prompting, Sampling, Solving, inherit
 from hardset.verify.settings import Grading
@@ -29,6 +45,7 @@ class Augment(Stage[AugmentSettings, RewriteFigures]):
     function = "hardset.augment.rewrite:augment"
     settings = AugmentSettings
     figures = RewriteFigures
+    main_settings = ("aspects", "target", "model", "base_url", "policy.model", "trial")
     model_is_policy = False
     next_command = "measure"
     row_samples = REWRITE_SAMPLES
@@ -74,6 +91,17 @@ class Augment(Stage[AugmentSettings, RewriteFigures]):
             yield from aim_summary(figures.aim)
         if figures.trial:
             yield from trial_summary(figures.trial, manifest)
+
+    def headline(self, manifest: "Manifest", figures: RewriteFigures) -> Iterator[str]:
+        if figures.trial:
+            yield from trial_summary(figures.trial, manifest)
+        elif figures.aim:
+            yield aim_headline(figures.aim)
+        else:
+            yield from tallied("rewrites kept", {aspect: made.kept for aspect, made in figures.rewrites.items()})
+
+    def advice(self, folder: Path, manifest: "Manifest", figures: RewriteFigures) -> Iterator[Advice]:
+        return doubtful_advice(folder, figures)
 
     def suggestion(self, folder: Path, manifest: "Manifest") -> Suggestion | None:
         return None if manifest.settings.get("trial") else super().suggestion(folder, manifest)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from hardset.augment.settings import PrefixSettings
-from hardset.curate.stage import RowSample, Section, Stage, tallied
+from hardset.curate.stage import RowSample, Section, Stage, counted, tallied
 from hardset.data.figures import Count, StageFigures, Tallies
 from hardset.rollout.streams import SELECT
 
@@ -26,6 +26,7 @@ class Prefix(Stage[PrefixSettings, PrefixFigures]):
     function = "hardset.augment.prefix:prefix"
     settings = PrefixSettings
     figures = PrefixFigures
+    main_settings = ("model", "base_url", "rollouts", "oracle", "keep_solved")
     needs_model = True
     stream = SELECT
     next_command = "export"
@@ -33,6 +34,14 @@ class Prefix(Stage[PrefixSettings, PrefixFigures]):
 
     def summary(self, manifest: "Manifest", figures: PrefixFigures) -> Iterable[str]:
         return tallied("prefixes", figures.prefixes)
+
+    def headline(self, manifest: "Manifest", figures: PrefixFigures) -> list[str]:
+        searched = figures.prefixes.get("search", 0)
+        guided = counted(searched + figures.prefixes.get("fallback", 0), "unsolved problem")
+        return [
+            f"guided {guided}. The search found a prefix that helps for {searched:,}, and {figures.solvable:,} were "
+            "then solved on fresh rollouts."
+        ]
 
     def report(self, step: "Step", figures: PrefixFigures) -> Iterator[Section]:
         from hardset.augment.lifts import lifts

@@ -5,10 +5,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hardset.curate.settings import CurateSettings
-from hardset.curate.stage import AnyStage, OutputLayout, Section, Stage, tallied, were_read, where_dropped
-from hardset.curate.stages.doubtful import doubtful_report, doubtful_summary, where_doubtful
+from hardset.curate.stage import (
+    Advice,
+    AnyStage,
+    OutputLayout,
+    Section,
+    Stage,
+    Suggestion,
+    counted,
+    tallied,
+    to_review,
+    were_read,
+    where_dropped,
+)
+from hardset.curate.stages.doubtful import doubtful_advice, doubtful_report, doubtful_summary, where_doubtful
 from hardset.data.figures import DOUBTFUL, RETIRED, Figures, StageFigures
-from hardset.data.problem import MULTIPLE_CHOICE
+from hardset.data.problem import MATH, MULTIPLE_CHOICE
 
 if TYPE_CHECKING:
     from hardset.curate.source import Source
@@ -40,6 +52,7 @@ class Curate(Stage[CurateSettings, CurateFigures]):
     function = "hardset.curate.clean:curate"
     settings = CurateSettings
     figures = CurateFigures
+    main_settings = ("against", "validation", "sample", "allow", "question_column", "answer_column")
     takes_several_inputs = True
     is_planned_on_a_sample = False  # duplicates are found only among all the rows
     next_command = "measure"
@@ -68,6 +81,21 @@ class Curate(Stage[CurateSettings, CurateFigures]):
             yield "to keep multiple choice, with its options and a letter as the gold: --allow multiple_choice"
         elif not manifest.counts.kept:
             yield "to switch a filter off: --allow REASON"
+
+    def headline(self, manifest: "Manifest", figures: CurateFigures) -> list[str]:
+        since = tallied("since the previous version", figures.previous.model_dump()) if figures.previous else []
+        held_out = manifest.rows_by_split().get("validation")
+        return [*since, f"held out {counted(held_out, 'problem')} to score a model on."] if held_out else since
+
+    def advice(self, folder: Path, manifest: "Manifest", figures: CurateFigures) -> Iterator[Advice]:
+        yield from doubtful_advice(folder, figures)
+        if not figures.benchmarks and list(figures.tasks or ()) == [MATH]:
+            clean = folder.with_name(f"{folder.name}-decontaminated")
+            text = "The set was checked against no benchmark. Name each one that you will report a score on."
+            yield Advice("check", text, Suggestion(self.name, folder, {"against": "math500"}, clean))
+        if manifest.counts.rejected:
+            text = f"Read a sample of the {counted(manifest.counts.rejected, 'row')} that {self.name} dropped."
+            yield Advice("check", text, to_review(folder, only="sample", sample=20))
 
     def places(self, folder: Path, manifest: "Manifest") -> Mapping[str, Path]:
         return where_dropped(folder, manifest) | where_doubtful(folder, manifest)

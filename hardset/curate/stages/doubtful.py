@@ -5,7 +5,7 @@ from heapq import nlargest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hardset.curate.stage import OutputLayout, Section, tallied
+from hardset.curate.stage import Advice, OutputLayout, Section, counted, tallied, to_review
 from hardset.data.figures import DOUBTFUL, StageFigures
 
 if TYPE_CHECKING:
@@ -18,6 +18,12 @@ _MOST_SHOWN = 6
 
 def doubtful_summary(figures: StageFigures) -> list[str]:
     return tallied("kept, but may be reworded from", _by_benchmark(figures))
+
+
+def doubtful_advice(folder: Path, figures: StageFigures) -> Iterator[Advice]:
+    if total := sum(_by_benchmark(figures).values()):
+        text = f"{counted(total, 'kept row')} may be a benchmark's problem in other words."
+        yield Advice("attention", text, to_review(folder, only="doubtful"))
 
 
 def where_doubtful(folder: Path, manifest: "Manifest") -> dict[str, Path]:

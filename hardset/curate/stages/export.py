@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hardset.curate.settings import ExportSettings
-from hardset.curate.stage import OutputLayout, Section, Stage, Suggestion, tallied
+from hardset.curate.stage import Advice, OutputLayout, Section, Stage, Suggestion, tallied
 from hardset.data.figures import Figures, StageFigures
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ class Export(Stage[ExportSettings, ExportFigures]):
     function = "hardset.curate.export:export"
     settings = ExportSettings
     figures = ExportFigures
+    main_settings = ("format", "prompt", "system", "title", "license")
     writes_card = True
     next_command = "train"
 
@@ -58,6 +59,12 @@ class Export(Stage[ExportSettings, ExportFigures]):
         if manifest.passed_through:
             yield f"the input's own columns that are in it (see --drop-columns): {', '.join(manifest.passed_through)}"
 
+    def headline(self, manifest: "Manifest", figures: ExportFigures) -> list[str]:
+        return tallied(f"rows for {manifest.settings['format']}", figures.rows)
+
+    def advice(self, folder: Path, manifest: "Manifest", figures: ExportFigures) -> Iterator[Advice]:
+        yield Advice("check", "To share the set, see first what would be put on the Hub.", _to_publish(folder))
+
     def places(self, folder: Path, manifest: "Manifest") -> Mapping[str, Path]:
         from hardset.data.folder import CARD
 
@@ -66,7 +73,7 @@ class Export(Stage[ExportSettings, ExportFigures]):
     def suggestion(self, folder: Path, manifest: "Manifest") -> Suggestion | None:
         if manifest.settings["format"] == "trl":
             return super().suggestion(folder, manifest)
-        return Suggestion("publish", folder, {"repo": "OWNER/NAME", "dry_run": True})  # it is for another trainer
+        return _to_publish(folder)  # it is for another trainer
 
     def card(self, manifest: "Manifest", figures: ExportFigures, rows_folder: str | None) -> Iterator[Section]:
         from hardset.curate.usage import reward_usage
@@ -81,3 +88,7 @@ class Export(Stage[ExportSettings, ExportFigures]):
 
 
 EXPORT = Export()
+
+
+def _to_publish(folder: Path) -> Suggestion:
+    return Suggestion("publish", folder, {"repo": "OWNER/NAME", "dry_run": True})

@@ -23,6 +23,7 @@ class Grade(Stage[GradeSettings, GradeFigures]):
     function = "hardset.curate.grade:grade"
     settings = GradeSettings
     figures = GradeFigures
+    main_settings = ("response_column", "grader", "strict")
     needs = ("answer",)
     stops_on_a_misread = False
     is_in_recipes = False

@@ -50,6 +50,7 @@ class Select(Stage[SelectSettings, SelectFigures]):
     function = "hardset.curate.selecting.stage:select"
     settings = SelectSettings
     figures = SelectFigures
+    main_settings = ("where", "top", "by", "per", "quota")
     stands_anywhere = True
     is_planned_on_a_sample = False  # it is quick, and a sample may have none of the rows that a rule asks for
 
@@ -85,6 +86,9 @@ class Select(Stage[SelectSettings, SelectFigures]):
         yield from tallied("splits", manifest.rows_by_split())
         if figures.phases:
             yield "problems: " + ", ".join(_phase_sizes(figures.phases))
+
+    def headline(self, manifest: "Manifest", figures: SelectFigures) -> list[str]:
+        return [f"kept {brief('; and of those, '.join(_rules(manifest.settings)), 200)}"]
 
     def places(self, folder: Path, manifest: "Manifest") -> Mapping[str, Path]:
         return where_dropped(folder, manifest)

@@ -16,7 +16,7 @@ import numpy as np
 from hardset.curate.source import Source
 from hardset.data.digest import short_digest
 from hardset.data.problem import Problem, Row
-from hardset.data.spool import Shelf
+from hardset.data.spool import DiskList
 from hardset.difficulty.measurer import Measurer, rule_for, sampled_by
 from hardset.difficulty.priors.model import RATES, Counts, learn
 from hardset.difficulty.priors.stopping import InformedRule, full_counts_of, informed_rules
@@ -58,7 +58,7 @@ class Calibrated:
         found, settings, whole = self._found, self._settings, source.whole()
         chosen, places = {*found.in_full, *found.next}, dict[str, int]()
         own = chosen if whole is source else {problem.id for problem in source.problems() if problem.id in chosen}
-        shelf: Shelf[Problem] = Shelf(scratch)
+        shelf: DiskList[Problem] = DiskList(scratch)
 
         def measure(label: str, names: Sequence[str], rule_of: Callable[[Problem], Rule]) -> None:
             for is_own in (True, False):
@@ -114,7 +114,7 @@ class Calibrated:
     def _measure_all(
         self,
         label: str,
-        shelf: Shelf[Problem],
+        shelf: DiskList[Problem],
         places: Sequence[int],
         solver: Solver,
         rule_of: Callable[[Problem], Rule],

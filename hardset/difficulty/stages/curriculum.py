@@ -35,6 +35,7 @@ class Curriculum(Stage[CurriculumSettings, CurriculumFigures]):
     function = "hardset.difficulty.curriculum:curriculum"
     settings = CurriculumSettings
     figures = CurriculumFigures
+    main_settings = ("keep", "model", "base_url", "steps", "group_size")
     stream = SELECT
     next_command = "prefix"
 
@@ -47,8 +48,11 @@ class Curriculum(Stage[CurriculumSettings, CurriculumFigures]):
         for number, phase in enumerate(figures.phases):
             line = f"phase {number}: problems {phase.problems:,}, steps {phase.steps:,}, groups of {phase.group_size}"
             if phase.live_groups is not None:
-                line += f", of which about {phase.live_groups:.0%} will carry a gradient"
+                line += f", of which about {phase.live_groups:.0%} will be live"
             yield line
+
+    def headline(self, manifest: "Manifest", figures: CurriculumFigures) -> list[str]:
+        return [f"problems in each phase: {', '.join(f'{phase.problems:,}' for phase in figures.phases)}"]
 
     def card(self, manifest: "Manifest", figures: CurriculumFigures, rows_folder: str | None) -> Iterator[Section]:
         yield Section("Using it", "difficulty/stages/phases.md.jinja", replaces_earlier=True)

@@ -1,11 +1,13 @@
 """The declaration of `measure`."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from hardset.curate.stage import Inherited, Section, Stage, tallied
+from hardset.curate.stage import Advice, Inherited, Section, Stage, Suggestion, counted, tallied
 from hardset.data.figures import LEFT_OUT, NESTED, SAME_IN_EACH, Count, Figures, StageFigures, Tallies, mean_over
 from hardset.difficulty.settings import MeasureSettings
+from hardset.difficulty.stages.advice import advice_on_bands
 from hardset.rollout.settings import PolicySettings
 from hardset.rollout.streams import SELECT
 
@@ -13,9 +15,11 @@ if TYPE_CHECKING:
     from hardset.data.manifest import Manifest
     from hardset.data.step import Step
 
+_MANY_CUT_OFF = 0.1
+
 
 class LiveGroups(Figures):
-    """The share of GRPO's groups that will carry a gradient, before and after the range of pass rates is applied."""
+    """The share of GRPO's groups that will be live, before and after the range of pass rates is applied."""
 
     group_size: Annotated[int, SAME_IN_EACH]
     before: Annotated[float | None, mean_over("input")]
@@ -81,11 +85,20 @@ class Measure(Stage[MeasureSettings, MeasureFigures]):
     function = "hardset.difficulty.measure:measure"
     settings = MeasureSettings
     figures = MeasureFigures
+    main_settings: tuple[str, ...] = (
+        "model",
+        "base_url",
+        "rollouts",
+        "max_tokens",
+        "temperature",
+        "min_pass_rate",
+        "max_pass_rate",
+    )
+    main_settings += ("prior", "budget_dollars")
     needs_model = True
     stream = SELECT
     # Or the later stages would measure everything again.
     changes_policy = (*PolicySettings.model_fields, "rollouts", "fixed", "confidence", "band_edges", "store", "prior")
-    next_command = "curriculum"
 
     def parse(self, own: Mapping[str, Any], inherited: Inherited, where: str = "") -> MeasureSettings:
         """It takes no prior from the stage before, so that its decisions follow from its own command."""
@@ -104,15 +117,31 @@ class Measure(Stage[MeasureSettings, MeasureFigures]):
         if figures.mean_reward is not None:
             yield f"mean reward: {figures.mean_reward:.3f}"
         yield from figures.on_stopping()
-        live = figures.live_groups
-        if live.before is not None and live.after is not None:
-            before = f", up from {live.before:.0%} before the filter" if live.before < live.after else ""
-            yield f"groups of {live.group_size} that will carry a gradient: about {live.after:.0%}{before}"
         if found := figures.predictor:
             yield (
                 f"predictor, on held-out families: pass rate off by {found.error:.3f} (a constant: "
                 f"{found.constant_error:.3f}), band right in {found.accuracy:.0%} ({found.constant_accuracy:.0%})"
             )
+
+    def headline(self, manifest: "Manifest", figures: MeasureFigures) -> list[str]:
+        mean_reward = [] if figures.mean_reward is None else [f"mean reward: {figures.mean_reward:.3f}"]
+        return [*tallied("bands", figures.bands), *mean_reward]
+
+    def advice(self, folder: Path, manifest: "Manifest", figures: MeasureFigures) -> Iterator[Advice]:
+        counts, limit = figures.rollouts, manifest.settings["max_tokens"]
+        if counts and counts.truncated and counts.truncated >= _MANY_CUT_OFF * counts.used:
+            text = (
+                f"{counted(counts.truncated, 'rollout')} were cut off at {limit:,} tokens and count as wrong, so "
+                "problems look harder than they are."
+            )
+            rows = Path(manifest.input.name) if manifest.history else folder
+            longer = folder.with_name(f"{folder.name}-longer")
+            yield Advice("attention", text, Suggestion(self.name, rows, out=longer, changes={"max_tokens": 2 * limit}))
+        yield from advice_on_bands(folder, manifest, figures)
+
+    def suggestion(self, folder: Path, manifest: "Manifest") -> Suggestion:
+        has_unsolved = (MeasureFigures.of(manifest).bands or {}).get("unsolved")
+        return Suggestion("prefix" if has_unsolved else "export", folder)
 
     def card(self, manifest: "Manifest", figures: MeasureFigures, rows_folder: str | None) -> Iterator[Section]:
         if figures.mean_reward is not None:
@@ -121,21 +150,19 @@ class Measure(Stage[MeasureSettings, MeasureFigures]):
             yield Section("Difficulty", "difficulty/stages/stopping.md.jinja", replaces_earlier=True)
 
     def report(self, step: "Step", figures: MeasureFigures) -> Iterator[Section]:
-        yield from pass_rates(step, figures.live_groups, figures.mean_reward, list(figures.on_stopping()))
+        yield from pass_rates(step, figures.mean_reward, list(figures.on_stopping()))
         yield from compared_with_others(step)
 
 
 MEASURE = Measure()
 
 
-def pass_rates(
-    step: "Step", live: LiveGroups | None = None, mean_reward: float | None = None, remarks: Sequence[str] = ()
-) -> Iterator[Section]:
+def pass_rates(step: "Step", mean_reward: float | None = None, remarks: Sequence[str] = ()) -> Iterator[Section]:
     """Give the report a histogram of the step's rows, if they are at hand."""
     from hardset.difficulty.histogram import histogram
 
     if step.folder and step.manifest.policy:
-        values = {"bins": histogram(step), "live": live, "mean_reward": mean_reward, "remarks": remarks}
+        values = {"bins": histogram(step), "mean_reward": mean_reward, "remarks": remarks}
         yield Section("Pass rates", "difficulty/stages/pass_rates.html.jinja", values)
 
 

@@ -25,6 +25,7 @@ class Sft(Stage[SftSettings, SftFigures]):
     function = "hardset.difficulty.sft:sft"
     settings = SftSettings
     figures = SftFigures
+    main_settings = ("prefer", "model", "base_url", "hard_copies")
     stream = SELECT
     is_in_recipes = False
 

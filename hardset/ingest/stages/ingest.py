@@ -71,6 +71,7 @@ class Ingest(Stage[IngestSettings, IngestFigures]):
     function = "hardset.ingest.stage:ingest"
     settings = IngestSettings
     figures = IngestFigures
+    main_settings = ("model", "problems", "steps", "pass_rate_column", "rollouts")
     model_is_policy = False
     joins_rows_of = "problems"
     stream = IMPORTED

@@ -27,14 +27,14 @@ from hardset.pipeline.reporting.formulas import formula, rendered
 from hardset.pipeline.reporting.rollouts import Rollouts, varied
 from hardset.pipeline.sections import StageSection, by_title, load_template
 from hardset.pipeline.stages import stage_of
+from hardset.pipeline.verdict import has_measured, verdict_on
 from hardset.rollout.images import picture
-from hardset.rollout.streams import IMPORTED, SELECT
 
 _MARK = '<meta name="generator" content="hardset">'
 _LONGEST = 1500
 _MOST_ROLLOUTS = 3
 _BY_BAND = RowSample("Rollouts, by band", column="band", most=5, has_guided_rows=False)
-_IN_DOUBT = RowSample("Suspect golds", column="doubt", most=12)
+_IN_DOUBT = RowSample("Problems in doubt", column="doubt", most=12)
 _KEPT = RowSample("Kept", column="source", most=3)
 _DROPPED = RowSample("Dropped", column="reason", most=4)
 
@@ -59,7 +59,7 @@ def write_report(steps: Sequence[Step], path: Path, title: str) -> None:
     }
     manifests = [step.manifest for step in steps]
     result = next((each for each in reversed(manifests) if stage_of(each).gives_rows), manifests[-1])
-    measured = next((step for step in reversed(steps) if _has_measured(step)), None)  # the last has the most rollouts
+    measured = next((step for step in reversed(steps) if has_measured(step)), None)  # the last has the most rollouts
     with closing(Rollouts()) as rollouts:
         page = load_template(environment, "pipeline/reporting/report.html.jinja").render(
             title=title,
@@ -69,7 +69,7 @@ def write_report(steps: Sequence[Step], path: Path, title: str) -> None:
             mix=funnels(result.lineage()),
             tasks=StageFigures.of(result).tasks,
             amendments=StageFigures.of(result).amendments,
-            counted=[counts for each in manifests if (counts := StageFigures.of(each).rollouts)],
+            verdict=verdict_on(steps),
             sections=sections,
             bills=list(bills(steps)),
             is_measured=bool(measured),
@@ -94,10 +94,6 @@ def _sections(steps: Sequence[Step]) -> Iterator[StageSection]:
         stage = stage_of(step.manifest)
         figures = stage.figures.of(step.manifest)
         yield from (StageSection(step.name, step.manifest, figures, each) for each in stage.report(step, figures))
-
-
-def _has_measured(step: Step) -> bool:
-    return stage_of(step.manifest).stream in (SELECT, IMPORTED) and bool(step.manifest.policy and step.folder)
 
 
 def _samples(steps: Sequence[Step], measured: Step | None) -> dict[str, list[RowGroup]]:

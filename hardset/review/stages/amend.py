@@ -27,6 +27,7 @@ class Amend(Stage[AmendSettings, AmendFigures]):
     function = "hardset.review.amending:amend"
     settings = AmendSettings
     figures = AmendFigures
+    main_settings = ("sheet", "amendments")
     is_in_recipes = False  # there, every stage applies the recipe's amendments
 
     def summary(self, manifest: "Manifest", figures: AmendFigures) -> Iterable[str]:

@@ -7,13 +7,13 @@ import ray
 
 from hardset.data.problem import Problem
 from hardset.errors import HardsetError, RowError
+from hardset.rollout.balancer import LoadBalancer
 from hardset.rollout.cluster.nodes import LOST, Home, nodes, start, why_lost
-from hardset.rollout.rota import Rota
 from hardset.tasks.base import Task
 from hardset.tasks.grader import open_grader
 from hardset.tasks.lookup import task_of
+from hardset.verify.idle_workers import WORKERS_PER_MACHINE
 from hardset.verify.settings import Grading
-from hardset.verify.spares import WORKERS_PER_MACHINE
 from hardset.verify.verdict import Grade
 
 
@@ -25,7 +25,7 @@ class ClusterGrader:
         self._settings = settings
         self._local = open_grader(settings)
         self._actors: dict[int, Any] = {}
-        self._rota = Rota([f"the grader on {node.name}" for node in self._nodes])
+        self._balancer = LoadBalancer([f"the grader on {node.name}" for node in self._nodes])
         self._lock = threading.Lock()
         self._prepared: set[Task] = set()
         self._is_closed = False
@@ -70,21 +70,21 @@ class ClusterGrader:
             with self._lock:
                 if self._is_closed:
                     break
-                place = self._rota.choose(tried)
+                place = self._balancer.choose(tried)
                 place = len(tried) % len(self._nodes) if place is None else place
                 tried.append(place)
                 actor = self._actor(place)
             try:
-                with self._rota.busy(place):
+                with self._balancer.busy(place):
                     result = ray.get(actor.call.remote(method, *arguments))
             except LOST as error:
                 why = why_lost(error)
                 with self._lock:
-                    self._rota.failed(place, why)
+                    self._balancer.failed(place, why)
                     if self._actors.get(place) is actor:
                         del self._actors[place]
                 continue
-            self._rota.succeeded(place)
+            self._balancer.succeeded(place)
             if isinstance(result, HardsetError):
                 raise result
             return result

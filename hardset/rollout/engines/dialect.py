@@ -52,6 +52,7 @@ class Dialect:
             "seed": seed,
             "stream": streams or None,
             "stream_options": {"include_usage": True} if streams else None,
+            "stop": ["\n"] if sampling.one_line else None,
             "stop_token_ids": None if self.end_of_turn is None else [self.end_of_turn],
             "chat_template_kwargs": sampling.chat_template_kwargs or None,
             "mm_processor_kwargs": sampling.processor_kwargs or None,

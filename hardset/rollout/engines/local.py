@@ -26,7 +26,7 @@ class CrashError(HardsetError):
 
 
 @dataclass
-class Job:
+class SamplingJob:
     messages: Messages
     sampling: Sampling
     seed: int | None
@@ -40,6 +40,8 @@ class Job:
     _samples: dict[int, Completion | None] = field(default_factory=dict)
 
     def finish(self, index: int, text: str, truncated: bool, tokens: int) -> None:
+        if self.sampling.one_line:
+            text = text.partition("\n")[0]
         self._end(index, Completion.from_text(text, truncated, 0 if index else len(self.prompt), tokens))
 
     def give_up(self, index: int) -> None:
@@ -64,7 +66,7 @@ class Backend(Protocol):
     def encode(self, messages: Messages, sampling: Sampling) -> tuple[list[int], dict[str, Any]]:
         """A job's `prompt` and `inputs`. Raises RowError if the model cannot take it."""
 
-    def add(self, job: Job) -> None: ...
+    def add(self, job: SamplingJob) -> None: ...
 
     def step(self) -> None:
         """Do a short stretch of work, and call `finish` for each sample that it completes."""
@@ -89,6 +91,12 @@ def end_tokens(tokenizer: Any) -> list[int]:
     return [token for token in (tokenizer.eos_token_id, *found) if token is not None]
 
 
+def line_end_tokens(tokenizer: Any) -> list[int]:
+    """Return every token that has a line break in it."""
+    texts = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
+    return [token for token, text in enumerate(texts) if "\n" in text]
+
+
 def check_fit(prompt: list[int], sampling: Sampling, context: int | None) -> None:
     """Refuse what a vLLM server refuses."""
     if context and sampling.max_tokens > context:
@@ -100,15 +108,15 @@ def check_fit(prompt: list[int], sampling: Sampling, context: int | None) -> Non
 class LocalEngine:
     def __init__(self, settings: Endpoint, load: Callable[[Endpoint], Backend]) -> None:
         self.max_samples = settings.samples_per_request
-        self._inbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[SamplingJob | None] = queue.SimpleQueue()
         self._loaded = threading.Event()
         self._thread = threading.Thread(target=self._serve, args=(settings, load), daemon=True)
         self._thread.start()
 
     async def generate(self, messages: Messages, sampling: Sampling, seed: int | None, n: int) -> Samples:
-        return await asyncio.wrap_future(self.submit(Job(messages, sampling, seed, n)))
+        return await asyncio.wrap_future(self.submit(SamplingJob(messages, sampling, seed, n)))
 
-    def submit(self, job: Job) -> Future[Samples]:
+    def submit(self, job: SamplingJob) -> Future[Samples]:
         self._inbox.put(job)
         return job.future
 

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from hardset.errors import HardsetError
 from hardset.rollout.engines.base import Fault
 from hardset.rollout.engines.gpus import Layout
-from hardset.rollout.engines.local import Backend, CrashError, Job, LocalEngine, Samples
+from hardset.rollout.engines.local import Backend, CrashError, LocalEngine, Samples, SamplingJob
 from hardset.rollout.engines.replicas import Replicas
 from hardset.rollout.prompts import Messages
 from hardset.rollout.settings import Endpoint, Sampling
@@ -156,7 +156,7 @@ def _serve(pipe: Connection) -> None:
 
     with suppress(EOFError, OSError):
         for order in map(Order._make, iter(pipe.recv, None)):
-            job = Job(order.messages, order.sampling, order.seed, order.n)
+            job = SamplingJob(order.messages, order.sampling, order.seed, order.n)
             job.future.add_done_callback(partial(reply, order.number))
             engine.submit(job)
     engine.close()

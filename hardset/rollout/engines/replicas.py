@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 
+from hardset.rollout.balancer import LoadBalancer
 from hardset.rollout.engines.base import Engine, Fault
 from hardset.rollout.prompts import Messages
 from hardset.rollout.request import Completion
-from hardset.rollout.rota import Rota
 from hardset.rollout.settings import Sampling
 
 
@@ -15,7 +15,7 @@ class Replicas:
 
     def __init__(self, engines: Mapping[str, Engine]) -> None:
         self._engines = list(engines.values())
-        self._rota = Rota(list(engines))
+        self._balancer = LoadBalancer(list(engines))
         self._faults: dict[int, Fault] = {}
 
     @property
@@ -26,20 +26,20 @@ class Replicas:
         self, messages: Messages, sampling: Sampling, seed: int | None, n: int
     ) -> Sequence[Completion | None]:
         tried: list[int] = []
-        while (place := self._rota.choose(tried)) is not None:
+        while (place := self._balancer.choose(tried)) is not None:
             tried.append(place)
             try:
-                with self._rota.busy(place):
+                with self._balancer.busy(place):
                     samples = await self._engines[place].generate(messages, sampling, seed, n)
             except Fault as error:
                 if error.kind != "refused":
-                    self._rota.failed(place, error)
+                    self._balancer.failed(place, error)
                 if error.kind not in ("unreachable", "busy"):  # it may have been charged for, which the caller counts
                     raise
                 self._faults[place] = error
             else:
                 self._faults.pop(place, None)
-                self._rota.succeeded(place)
+                self._balancer.succeeded(place)
                 return samples
         # A dead one must not end the run while another only asks us to wait.
         fault = min(self._faults.values(), key=lambda each: each.kind != "busy", default=None)

@@ -9,15 +9,18 @@ import inspect
 import logging
 import random
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import torch
 import transformers
 
 from hardset.errors import HardsetError
 from hardset.rollout.engines.encoder import Encoder
-from hardset.rollout.engines.local import Job, end_tokens
+from hardset.rollout.engines.local import SamplingJob, end_tokens, line_end_tokens
+from hardset.rollout.engines.prompt_cache import Prompt, PromptCache, is_worth_keeping, joined, split
 from hardset.rollout.identity import locate
 from hardset.rollout.settings import Endpoint, Sampling
 from hardset.verify.reasoning import decode
@@ -27,7 +30,7 @@ log = logging.getLogger("hardset")
 
 @dataclass
 class _Row:
-    job: Job
+    job: SamplingJob
     index: int
     tokens: list[int] = field(default_factory=list)
 
@@ -57,37 +60,47 @@ def pick_tokens(logits: torch.Tensor, seen: torch.Tensor, uniforms: list[float],
     return torch.searchsorted(cumulative, targets)[:, 0]
 
 
-def _go_together(job: Job, other: Job) -> bool:
+def _go_together(job: SamplingJob, other: SamplingJob) -> bool:
     """Each model pads images its own way, so a prompt with one is decoded apart from the others."""
     is_alike = job.sampling is other.sampling or job.sampling == other.sampling
     return is_alike and (job.messages == other.messages or not (job.inputs or other.inputs))
 
 
+class _Padded(NamedTuple):
+    ids: torch.Tensor
+    mask: torch.Tensor
+
+
+def _padded(prompts: Sequence[Prompt], device: torch.device) -> _Padded:
+    """Pad on the left with a token of the prompt, so that the repetition penalty sees no token that is not there."""
+    width = max(map(len, prompts))
+    ids = [prompt[:1] * (width - len(prompt)) + prompt for prompt in prompts]
+    mask = [[0] * (width - len(prompt)) + [1] * len(prompt) for prompt in prompts]
+    return _Padded(torch.tensor(ids, device=device), torch.tensor(mask, device=device))
+
+
 class _Batch:
     """Rows that are decoded together. Each distinct prompt is read once, and a row leaves when it ends."""
 
-    def __init__(self, model: Any, rows: list[_Row]) -> None:
+    def __init__(self, model: Any, rows: list[_Row], recent: PromptCache) -> None:
         self.rows = rows
-        self._model = model
+        self._model, self._recent = model, recent
         self._accepted = inspect.signature(model.forward).parameters
-        prompts = list(dict.fromkeys(tuple(row.job.prompt) for row in rows))
-        width = max(map(len, prompts))
-        # Padding repeats a token of the prompt, so the repetition penalty sees no token that is not there.
-        self._ids = torch.tensor([p[:1] * (width - len(p)) + p for p in prompts], device=model.device)
-        self._mask = torch.tensor([[0] * (width - len(p)) + [1] * len(p) for p in prompts], device=model.device)
+        self._prompts = list(dict.fromkeys(tuple(row.job.prompt) for row in rows))
+        self._ids, self._mask = _padded(self._prompts, model.device)
         self._cache: Any = None
         self._images = rows[0].job.inputs
-        self._sources = [prompts.index(tuple(row.job.prompt)) for row in rows]
+        self._sources = [self._prompts.index(tuple(row.job.prompt)) for row in rows]
 
     @torch.inference_mode()
     def advance(self) -> None:
         """Give each row one more token."""
         if self._cache is None:
-            logits = self._forward(self._ids.shape[1])[self._sources]
+            logits = self._read_prompts()[self._sources]
             self._select()
         else:
             self._select()
-            logits = self._forward(1)
+            logits = self._forward(self._ids[:, -1:], self._mask)
         tokens = pick_tokens(logits, self._ids, [row.random.random() for row in self.rows], self.rows[0].job.sampling)
         self._ids = torch.cat([self._ids, tokens[:, None]], dim=1)
         self._mask = torch.cat([self._mask, torch.ones_like(tokens)[:, None]], dim=1)
@@ -98,23 +111,36 @@ class _Batch:
         self.rows = [self.rows[position] for position in positions]
         self._sources = positions
 
+    def _read_prompts(self) -> torch.Tensor:
+        """Fill the cache, and return each prompt's logits. Those that were read lately are not read again."""
+        known = {} if self._images else self._recent.among(self._prompts)
+        if unread := [prompt for prompt in self._prompts if prompt not in known]:
+            logits = self._forward(*_padded(unread, self._model.device))
+            if not known and (self._images or not is_worth_keeping(self._cache)):
+                return logits
+            self._recent.add(new := split(self._cache, logits, unread))
+            known |= new
+        self._cache, logits = joined([known[prompt] for prompt in self._prompts])
+        return logits
+
     def _select(self) -> None:
         if self._sources != list(range(len(self._ids))):
             sources = torch.tensor(self._sources, device=self._ids.device)
             self._cache.reorder_cache(sources)
             self._ids, self._mask = self._ids[sources], self._mask[sources]
 
-    def _forward(self, new: int) -> torch.Tensor:
-        optional = {"position_ids": (self._mask.cumsum(1) - 1).clamp(min=0)[:, -new:], "logits_to_keep": 1}
+    def _forward(self, new_ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -new_ids.shape[1] :]
+        optional = {"position_ids": positions, "logits_to_keep": 1}
         arguments = {name: value for name, value in optional.items() if name in self._accepted}
-        arguments["attention_mask"] = self._mask
+        arguments["attention_mask"] = mask
         if self._images:  # such a batch has no padding, and some models number an image's positions their own way
             arguments = {name: value for name, value in arguments.items() if name == "logits_to_keep"}
         if self._cache is None:
             arguments |= transformers.BatchFeature(self._images).to(self._model.device, dtype=self._model.dtype)
         cache = "cache" if "cache" in self._accepted else "past_key_values"  # renamed within our range of transformers
         arguments[cache] = self._cache
-        output = self._model(input_ids=self._ids[:, -new:], use_cache=True, **arguments)
+        output = self._model(input_ids=new_ids, use_cache=True, **arguments)
         self._cache = output[cache]
         logits: torch.Tensor = output.logits[:, -1]
         return logits
@@ -137,12 +163,13 @@ class TransformersBackend:
         self._stops = {*end_tokens(self.tokenizer), *(declared if isinstance(declared, list) else [declared])}
         self._waiting: deque[_Row] = deque()
         self._batch: _Batch | None = None
+        self._recent = PromptCache()
 
     @property
     def busy(self) -> bool:
         return bool(self._waiting or self._batch)
 
-    def add(self, job: Job) -> None:
+    def add(self, job: SamplingJob) -> None:
         self._waiting.extend(_Row(job, index) for index in range(job.n))
 
     def step(self) -> None:
@@ -163,6 +190,7 @@ class TransformersBackend:
 
     def close(self) -> None:
         self._model = self._batch = None
+        self._recent = PromptCache()
         gc.collect()
         torch.cuda.empty_cache()
 
@@ -170,12 +198,18 @@ class TransformersBackend:
         rows = [self._waiting.popleft()]
         while self._waiting and len(rows) < self._batch_size and _go_together(rows[0].job, self._waiting[0].job):
             rows.append(self._waiting.popleft())
-        return _Batch(self._model, rows)
+        return _Batch(self._model, rows, self._recent)
+
+    @cached_property
+    def _line_ends(self) -> set[int]:
+        return set(line_end_tokens(self.tokenizer))
 
     def _has_ended(self, row: _Row) -> bool:
-        stopped = row.tokens[-1] in self._stops
-        if stopped or len(row.tokens) == row.job.max_tokens:
-            text = decode(self.tokenizer, row.tokens[:-1] if stopped else row.tokens)
-            row.job.finish(row.index, text, not stopped, len(row.tokens))
+        has_stopped = row.tokens[-1] in self._stops
+        has_ended_its_line = row.job.sampling.one_line and row.tokens[-1] in self._line_ends
+        is_cut_off = len(row.tokens) == row.job.max_tokens and not (has_stopped or has_ended_its_line)
+        if has_stopped or has_ended_its_line or is_cut_off:
+            text = decode(self.tokenizer, row.tokens[:-1] if has_stopped else row.tokens)
+            row.job.finish(row.index, text, is_cut_off, len(row.tokens))
             return True
         return row.job.future.cancelled()

@@ -10,7 +10,7 @@ from typing import Any, cast
 from hardset.errors import HardsetError, RowError, brief
 from hardset.rollout import images
 from hardset.rollout.engines.gpus import PROMPT_ROOM
-from hardset.rollout.engines.local import Job, check_fit, end_tokens, tokenize
+from hardset.rollout.engines.local import SamplingJob, check_fit, end_tokens, tokenize
 from hardset.rollout.engines.shape import declared_context
 from hardset.rollout.identity import locate
 from hardset.rollout.prompts import Messages
@@ -32,7 +32,7 @@ class VllmBackend:
         is_up_to_us = not self._options.keys() & {"max_model_len", "hf_overrides"}
         trust = bool(self._options.get("trust_remote_code"))
         self._whole_context = (declared_context(self._weights, trust) or 0) if is_up_to_us else 0
-        self._running: dict[str, tuple[Job, int]] = {}
+        self._running: dict[str, tuple[SamplingJob, int]] = {}
         self._numbers = count()
         self._load(getattr(settings, "max_tokens", 0) + PROMPT_ROOM)
 
@@ -55,11 +55,13 @@ class VllmBackend:
         check_fit(prompt, sampling, self.context)
         return prompt, inputs
 
-    def add(self, job: Job) -> None:
+    def add(self, job: SamplingJob) -> None:
         from vllm.sampling_params import RequestOutputKind, SamplingParams
 
         shared = job.sampling.model_dump(include={"temperature", "top_p", "top_k", "min_p", "repetition_penalty"})
         shared |= {"max_tokens": job.max_tokens, "stop_token_ids": self._stops}
+        if job.sampling.one_line:
+            shared["stop"] = ["\n"]
         for index in range(job.n):
             seed = None if job.seed is None else job.seed + index
             params = SamplingParams(**shared, seed=seed, output_kind=RequestOutputKind.FINAL_ONLY)

@@ -135,9 +135,8 @@ def _activations(shape: Shape, trained: int, work: Work, sharding: Sharding, pro
 
 def _generation(shape: Shape, work: Work, hardware: Hardware, processes: int) -> Generation:
     settings, table = work.settings, work.table
-    is_fit_for_vllm = settings.engine != "transformers" and not settings.processor_kwargs
     cache = shape.cached_values * work.tokens * (2 if hardware.gpus else 4)
-    if not table.get("use_vllm", is_fit_for_vllm and hardware.gpus and hardware.has_vllm):
+    if not table.get("use_vllm", settings.suits_vllm and hardware.gpus and hardware.has_vllm):
         return Generation(cache * _sequences(work, processes))  # transformers generates them all in one batch
     if table.get("vllm_mode") == "server" or not hardware.gpus:
         return Generation()

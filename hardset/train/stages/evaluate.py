@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hardset.curate.stage import AnyStage, Inherited, RowSample, Section, Stage, Table
+from hardset.curate.stage import AnyStage, Inherited, RowSample, Section, Stage, Table, counted
 from hardset.data.figures import Figures, StageFigures
 from hardset.errors import HardsetError
 from hardset.rollout.settings import Endpoint, Generation
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from hardset.curate.source import Source
     from hardset.data.manifest import Manifest
     from hardset.data.step import Step
+
+_MOST_IN_A_HEADLINE = 3
 
 
 class Estimate(Figures):
@@ -52,6 +54,19 @@ class Score(Figures):
             if found
         }
 
+    def in_words(self, is_named: bool) -> str:
+        accuracy = {role: estimates["pass@1"] for role, estimates in self.estimates().items()}
+        problems = counted(self.problems, "problem")
+        subject = f"accuracy on {self.benchmark} ({problems})" if is_named else f"accuracy on {problems}"
+        model, change = accuracy["model"], accuracy.get("change")
+        if change is None:
+            return f"{subject} is {model.mean:.1%} (95% interval {model.low:.1%} to {model.high:.1%})."
+        noise = ", which is within the noise" if change.low <= 0 <= change.high else ""
+        return (
+            f"{subject} went from {accuracy['baseline'].mean:.1%} to {model.mean:.1%}: {100 * change.mean:+.1f} points "
+            f"(95% interval {100 * change.low:+.1f} to {100 * change.high:+.1f}){noise}."
+        )
+
 
 class EvalFigures(StageFigures):
     scores: list[Score]
@@ -63,6 +78,7 @@ class Evaluate(Stage[EvalSettings, EvalFigures]):
     function = "hardset.train.evaluation:evaluate"
     settings = EvalSettings
     figures = EvalFigures
+    main_settings = ("model", "base_url", "baseline.model", "rollouts", "max_tokens")
     needs_model = True
     scores_trained_model = True
     gives_rows = False
@@ -106,6 +122,14 @@ class Evaluate(Stage[EvalSettings, EvalFigures]):
             header = ["benchmark", "", "samples", "accuracy, % (95% interval)", "pass@k", "cut off"]
             header += ["mean reward"] if "mean_reward" in figures.scores[0].model else []
             yield Table(header, [row for score in figures.scores for row in _summary_rows(score)], labels=2)
+
+    def headline(self, manifest: "Manifest", figures: EvalFigures) -> list[str]:
+        """Give each benchmark's score or, if there are many, only their mean."""
+        shown = figures.scores if len(figures.scores) <= _MOST_IN_A_HEADLINE else figures.scores[-1:]
+        return [score.in_words(is_named=len(figures.scores) > 1) for score in shown]
+
+    def result(self, manifest: "Manifest", figures: EvalFigures) -> list[str]:
+        return [line[0].upper() + line[1:] for line in self.headline(manifest, figures)]
 
     def places(self, folder: Path, manifest: "Manifest") -> Mapping[str, Path]:
         from hardset.data.manifest import MANIFEST

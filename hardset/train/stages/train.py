@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hardset.curate.settings import StageSettings
-from hardset.curate.stage import OutputLayout, OwnRollouts, Section, Stage, Suggestion
+from hardset.curate.stage import OutputLayout, OwnRollouts, Section, Stage, Suggestion, counted
 from hardset.data.figures import Figures, StageFigures
 from hardset.errors import HardsetError, require_extra
 from hardset.train.settings import TrainSettings
@@ -17,10 +17,11 @@ if TYPE_CHECKING:
     from hardset.data.step import Step
 
 
+_SHORT_PROMPT, _LONG_PROMPT = 128, 1024
 _MEANS = {
     "reward": "mean reward {:.2f}",
     "guided_reward": "on guided rows {:.2f}",
-    "live_groups": "groups with a gradient {:.0%}",
+    "live_groups": "live groups {:.0%}",
     "entropy": "entropy {:.2f}",
     "truncated": "cut off {:.0%}",
     "looping": "looping {:.0%}",
@@ -80,6 +81,8 @@ class Train(Stage[TrainSettings, TrainFigures]):
     function = "hardset.train.phases:train"
     settings = TrainSettings
     figures = TrainFigures
+    main_settings: tuple[str, ...] = ("model", "algorithm", "selection", "steps", "prompts_per_step", "group_size")
+    main_settings += ("learning_rate", "batch_size", "max_tokens")
     needs_model = True
     gives_rows = False
     trains = True
@@ -108,8 +111,10 @@ class Train(Stage[TrainSettings, TrainFigures]):
             grpo_values(phase)  # it fails if the processes cannot share the phase's batch
         if out and (out / FINAL).exists():  # it may have nothing left to do
             return None
-        warm_up = [Work(settings, is_sft=True)] if settings.sft_epochs else []
-        return check_fit(locate(settings), [*warm_up, *map(Work, phases)])
+        # The prompts are not known yet, and each phase is checked again with its own. Short replies suggest short ones.
+        prompt_tokens = min(max(settings.max_tokens, _SHORT_PROMPT), _LONG_PROMPT)
+        warm_up = [Work(settings, is_sft=True, prompt_tokens=prompt_tokens)] if settings.sft_epochs else []
+        return check_fit(locate(settings), [*warm_up, *(Work(each, prompt_tokens=prompt_tokens) for each in phases)])
 
     def output_layout(self, source: "Source", settings: TrainSettings, model_folders: Sequence[str]) -> OutputLayout:
         from hardset.data.folder import ARENA
@@ -141,6 +146,20 @@ class Train(Stage[TrainSettings, TrainFigures]):
                 )
         if figures.steps_run == 0:
             yield "nothing to do: every phase was already done."
+
+    def headline(self, manifest: "Manifest", figures: TrainFigures) -> Iterator[str]:
+        phases = [phase for phase in figures.training or () if phase.live_groups is not None]
+        if phases:
+            steps, tokens = sum(each.steps for each in phases), sum(each.tokens for each in phases)
+            live = sum((each.live_groups or 0) * each.steps for each in phases) / steps
+            yield f"took {counted(steps, 'step')} and generated {tokens:,} tokens. {live:.0%} of its groups were live."
+        else:
+            yield from self.summary(manifest, figures)
+        if phases and figures.steps_run == 0:
+            yield "had nothing to do this time, as every phase was already done."
+
+    def result(self, manifest: "Manifest", figures: TrainFigures) -> list[str]:
+        return [f"Training {next(self.headline(manifest, figures))}"] if figures.training else []
 
     def places(self, folder: Path, manifest: "Manifest") -> Mapping[str, Path]:
         model = self.trained_model(folder, TrainFigures.of(manifest))

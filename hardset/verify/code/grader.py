@@ -7,9 +7,9 @@ from hardset.verify.code.extract import Program, find_program
 from hardset.verify.code.judge import Judge, Limits
 from hardset.verify.code.needs import may_be_a_suite
 from hardset.verify.code.tests import Tests, read_tests
+from hardset.verify.idle_workers import IdleWorkers
 from hardset.verify.sandbox.client import Sandbox
 from hardset.verify.sandbox.protocol import SUITE_RUNNER
-from hardset.verify.spares import Spares
 from hardset.verify.verdict import Grade
 
 _PRELOADS = ("", "numpy", SUITE_RUNNER, f"numpy {SUITE_RUNNER}")
@@ -18,7 +18,7 @@ _PRELOADS = ("", "numpy", SUITE_RUNNER, f"numpy {SUITE_RUNNER}")
 class CodeGrader:
     def __init__(self, time_limit: float, memory_mb: int, is_isolated: bool) -> None:
         self._limits = Limits(time_limit, memory_mb << 20)
-        self._sandboxes = {preload: Spares(partial(Sandbox, is_isolated, preload)) for preload in _PRELOADS}
+        self._sandboxes = {preload: IdleWorkers(partial(Sandbox, is_isolated, preload)) for preload in _PRELOADS}
         self._is_prepared = False
 
     def grade(self, response: str, problem: Problem, partial_credit: bool = False) -> Grade:

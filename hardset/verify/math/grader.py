@@ -11,7 +11,7 @@ from hardset.verify.math.compare import MAX_CHARACTERS, count_parts, same_answer
 from hardset.verify.math.extract import final_answer, last_box
 from hardset.verify.math.latex import PLAIN_NUMBER, normalise, squeezed
 from hardset.verify.math.units import has_another_unit
-from hardset.verify.pool import CallError, OutOfTimeError, Pool
+from hardset.verify.pool import CallError, OutOfTimeError, WorkerPool
 from hardset.verify.verdict import Grade
 
 CPU_SECONDS = 5
@@ -48,7 +48,9 @@ def gold_fault(gold: str) -> str | None:
 class MathGrader:
     def __init__(self, strict: bool) -> None:
         self._strict = strict
-        self._pool = Pool("hardset.verify.math.symbolic:compare", cpu_seconds=CPU_SECONDS, memory_bytes=MEMORY_BYTES)
+        self._pool = WorkerPool(
+            "hardset.verify.math.symbolic:compare", cpu_seconds=CPU_SECONDS, memory_bytes=MEMORY_BYTES
+        )
         self._symbolically = lru_cache(maxsize=4096)(self._ask_worker)
 
     def grade(self, response: str, problem: Problem, partial_credit: bool = False) -> Grade:

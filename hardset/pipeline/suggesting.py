@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hardset.curate.stage import Suggestion
 from hardset.pipeline.handing_on import prompts_not_handed_on
 from hardset.pipeline.stages import STAGES, stage_of
 from hardset.rollout.settings import Endpoint, Model, Prompting
@@ -18,14 +19,17 @@ _CONNECTION += ["input_price", "output_price", "budget_tokens", "budget_dollars"
 
 def next_command(folder: Path, manifest: "Manifest") -> str | None:
     suggestion = stage_of(manifest).suggestion(folder, manifest) if manifest.counts.kept else None
-    if suggestion is None:
-        return None
+    return as_a_command(suggestion, folder, manifest) if suggestion else None
+
+
+def as_a_command(suggestion: Suggestion, folder: Path, manifest: "Manifest") -> str:
+    """Write out a suggestion of the stage that left this folder and manifest."""
     words: list[object] = ["hardset", suggestion.command, suggestion.input]
     options = suggestion.options
     if stage := STAGES.get(suggestion.command):
         words += ["--out", suggestion.out or folder.parent / stage.name]
         options = options or _to_reach_the_policy(manifest, stage.settings)
-    for key, value in (options or {}).items():
+    for key, value in {**(options or {}), **suggestion.changes}.items():
         words += _as_flag(key, value)
     return shlex.join(map(str, words))
 

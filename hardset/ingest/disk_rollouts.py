@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hardset.data.spool import Shelf
+from hardset.data.spool import DiskList
 from hardset.errors import RowError, brief
 from hardset.ingest.attempts import Attempt
 from hardset.ingest.dump import Dump
@@ -21,12 +21,12 @@ class Unread(NamedTuple):
     error: RowError
 
 
-class ShelvedRollouts:
+class RolloutsOnDisk:
     """A problem is known by its number in the dump's `asked`."""
 
     def __init__(self, dump: Dump, scratch: Path) -> None:
-        self._attempts: Shelf[Attempt] = Shelf(scratch)
-        self._unread: Shelf[Unread] = Shelf(scratch)
+        self._attempts: DiskList[Attempt] = DiskList(scratch)
+        self._unread: DiskList[Unread] = DiskList(scratch)
         self.highest_score = 0.0
         self.passed_over: Counter[str] = Counter()
         """The rollouts that do not count, by why."""

@@ -33,7 +33,7 @@ def in_parallel(function: Callable[[A], R], items: Iterable[A], workers: int = M
         threads.shutdown(wait=False, cancel_futures=True)
 
 
-class Spares(Generic[T]):
+class IdleWorkers(Generic[T]):
     """Starts them as they are needed, and discards any that was in use when something went wrong."""
 
     def __init__(self, start: Callable[[], T]) -> None:

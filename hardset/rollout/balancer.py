@@ -22,7 +22,7 @@ class _State:
     is_reported: bool = False
 
 
-class Rota:
+class LoadBalancer:
     """The least busy goes next. One that has failed rests, longer each time, and is then tried with one request."""
 
     def __init__(self, names: Sequence[str]) -> None:

@@ -1,0 +1,37 @@
+"""What is worth doing about the problems that teach nothing: the easy ones and the unsolved ones."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hardset.curate.stage import Advice, Suggestion
+from hardset.data.figures import StageFigures
+from hardset.data.problem import MATH
+
+if TYPE_CHECKING:
+    from hardset.data.manifest import Manifest
+
+_MANY = 0.2
+_SOMETIMES_SOLVED = "successes > 0 AND successes < rollouts"
+
+
+def advice_on_bands(folder: Path, manifest: "Manifest", figures: StageFigures) -> Iterator[Advice]:
+    """Advise on the larger band first."""
+    bands = figures.bands or {}
+    problems, easy, unsolved = sum(bands.values()), bands.get("easy", 0), bands.get("unsolved", 0)
+    can_be_rewritten = MATH in (figures.tasks or ()) and not any(step.stats.get("aim") for step in manifest.history)
+    remedies = []
+    if easy >= _MANY * problems > 0 and can_be_rewritten:
+        text = f"{easy:,} of the {problems:,} problems are easy. Harder rewrites can make them teach again."
+        aimed = Suggestion("augment", folder, out=folder.with_name("aimed"), changes={"target": "0.2,0.8"})
+        remedies.append(Advice("gain", text, aimed))
+    if unsolved >= _MANY * problems > 0:
+        text = (
+            f"{unsolved:,} of the {problems:,} problems are unsolved. The start of a solution can bring them in reach."
+        )
+        remedies.insert(0 if unsolved > easy else len(remedies), Advice("gain", text, Suggestion("prefix", folder)))
+    yield from remedies
+    # With partial rewards, a problem that is never solved in full may still teach.
+    if _MANY * problems <= easy + unsolved < problems and not manifest.own_grader:
+        text = "Keep only the problems that the model solves sometimes, but not always."
+        yield Advice("gain", text, Suggestion("select", folder, {"where": _SOMETIMES_SOLVED}))

@@ -1,0 +1,64 @@
+"""How well a finished stage's rows suit the policy, read from their counts. Memory does not grow with the rows."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hardset.data.step import Step
+from hardset.difficulty.gradients import LiveShare
+
+_COLUMNS = ("rollouts", "successes", "partial_rewards", "split", "parent_id")
+_IS_MEASURED_FOR_TRAINING = (pc.field("rollouts") > 0) & (
+    pc.field("split").is_null() | (pc.field("split") != "validation")
+)
+
+
+class Standing(NamedTuple):
+    """The shares of groups that are expected to be live."""
+
+    raw: float | None
+    """On the problems as they were first measured, without rewrites or guided copies."""
+    now: float
+    mean_pass_rate: float
+
+
+def standing(measured: Step, latest: Step, group_size: int) -> Standing | None:
+    """Compare the latest rows with those of the stage that measured them. Return None if none has counts."""
+    raw, everything, now = LiveShare(), LiveShare(), LiveShare()
+    for part in ("data", "rejected"):
+        for table in _counts(measured, part):
+            _add(everything, table)
+            _add(raw, table.filter(pc.field("parent_id").is_null()))
+    rows, rates = 0, 0.0
+    for table in _counts(latest, "data"):
+        _add(now, table)
+        rows += table.num_rows
+        rates += pc.sum(pc.divide(pc.cast(table["successes"], pa.float64()), table["rollouts"])).as_py() or 0
+    spread = everything.spread()
+    live = now.of_groups(group_size, spread)
+    return None if live is None else Standing(raw.of_groups(group_size, spread), live, rates / rows)
+
+
+def doubts(step: Step) -> Counter[str]:
+    """Count the step's kept rows by their doubt."""
+    found: Counter[str] = Counter()
+    for table in step.tables("data", ["doubt"]):
+        found.update(table["doubt"].drop_null().to_pylist())
+    return found
+
+
+def _counts(step: Step, part: str) -> Iterable[pa.Table]:
+    return (table.filter(_IS_MEASURED_FOR_TRAINING) for table in step.tables(part, _COLUMNS))
+
+
+def _add(share: LiveShare, table: pa.Table) -> None:
+    if "partial_rewards" in table.column_names:  # shards of format 1 lack it
+        has_partial_rewards = pc.field("partial_rewards").is_valid()
+        for row in table.filter(has_partial_rewards).to_pylist():
+            share.add_counts(row["rollouts"], row["successes"], row["partial_rewards"])
+        table = table.filter(~has_partial_rewards)
+    for group in table.group_by(["rollouts", "successes"]).aggregate([([], "count_all")]).to_pylist():
+        share.add_counts(group["rollouts"], group["successes"] or 0, None, rows=group["count_all"])

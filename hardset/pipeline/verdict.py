@@ -1,0 +1,169 @@
+"""What a run comes to: whether the set suits the model, what it cost and saved, and what is worth doing next.
+
+The terminal's summary, its JSON and the report all show this one record, so each quantity has one value.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from hardset.curate.stage import counted, to_review
+from hardset.data.figures import StageFigures
+from hardset.data.manifest import Manifest, Tokens
+from hardset.data.model_counts import short_name
+from hardset.data.step import Step
+from hardset.difficulty.standing import Standing, doubts, standing
+from hardset.pipeline.stages import stage_of
+from hardset.pipeline.suggesting import as_a_command, next_command
+from hardset.rollout.streams import IMPORTED, SELECT
+
+Fit = Literal["good", "fair", "poor", "unknown"]
+_GOOD, _FAIR = 0.6, 0.3
+"""The least shares of live groups that earn those words."""
+_USUAL_GROUP_SIZE = 8
+_URGENCIES = ("attention", "gain", "next", "check")
+
+
+class Action(NamedTuple):
+    urgency: str
+    text: str
+    command: str
+    folder: Path
+    """The folder of the stage that it is about."""
+
+
+class Saving(NamedTuple):
+    used: int
+    fixed: int
+    """The rollouts that the full count for every problem in every stage would have taken."""
+
+    def in_words(self) -> str:
+        times = f", or {self.fixed / self.used:.1f} times as many" if self.fixed >= 1.05 * self.used else ""
+        return f"Sampled {self.used:,} rollouts. The full count for every problem would be {self.fixed:,}{times}."
+
+
+class Verdict(NamedTuple):
+    model: str | None
+    group_size: int
+    standing: Standing | None
+    results: list[str]
+    """What training and evaluation showed."""
+    saving: Saving | None
+    bought: Tokens
+    reused: Tokens
+    dollars: float | None
+    doubts: Counter[str]
+    actions: list[Action]
+    """The most urgent come first."""
+
+    @property
+    def fit(self) -> Fit:
+        if self.standing is None:
+            return "unknown"
+        return "good" if self.standing.now >= _GOOD else "fair" if self.standing.now >= _FAIR else "poor"
+
+    def on_the_fit(self) -> str:
+        if self.standing is None:
+            return "It is not yet known whether this set suits a model, as its training rows have no pass rates."
+        if self.fit == "good":
+            return f"This set is a good fit for {self.model}."
+        fault = "too easy" if self.standing.mean_pass_rate > 0.5 else "too hard"
+        how_many = "many" if self.fit == "fair" else "most"
+        return f"This set is a {self.fit} fit for {self.model}: {how_many} of its problems are {fault}."
+
+    def on_live_groups(self) -> str | None:
+        if self.standing is None:
+            return None
+        now, raw = f"{self.standing.now:.0%}", f"{self.standing.raw or 0:.0%}"
+        against = "" if self.standing.raw is None or raw == now else f", against {raw} on the raw problems"
+        return f"Expect {now} of its groups of {self.group_size} to be live (to have rewards that differ){against}."
+
+    def on_the_cost(self) -> str:
+        tokens = self.bought.prompt + self.bought.completion
+        price = "" if self.dollars is None else f", for ${self.dollars:,.4f}"
+        reused = f" The store supplied {self.reused.samples:,} more at no cost." if self.reused.samples else ""
+        return f"Bought {counted(self.bought.samples, 'sample')} with {tokens:,} tokens{price}.{reused}"
+
+
+def verdict_on(steps: Sequence[Step]) -> Verdict:
+    """Judge the last rows that the steps made. The steps are in the order in which they ran."""
+    manifests = [step.manifest for step in steps]
+    latest = next((step for step in reversed(steps) if stage_of(step.manifest).gives_rows), None)
+    policy = latest.manifest.policy if latest else None
+    measuring = _measuring(latest, steps) if latest else []
+    group_size, actions = _group_size(manifests), list(_actions(steps))
+    in_doubt = doubts(measuring[-1]) if measuring else Counter[str]()
+    if in_doubt["suspect_gold"]:
+        actions.append(_on_suspect_golds(measuring[-1], in_doubt["suspect_gold"]))
+    costs = [each.cost for each in manifests if each.cost is not None]
+    return Verdict(
+        model=short_name(policy.model) if policy else None,
+        group_size=group_size,
+        standing=standing(measuring[0], latest, group_size) if latest and measuring else None,
+        results=[line for each in manifests for line in stage_of(each).result(each, stage_of(each).figures.of(each))],
+        saving=saving_of(manifests),
+        bought=sum((each.tokens.bought for each in manifests), Tokens()),
+        reused=sum((each.tokens.reused for each in manifests), Tokens()),
+        dollars=sum(costs) if costs else None,
+        doubts=in_doubt,
+        actions=_most_urgent_first(actions),
+    )
+
+
+def has_measured(step: Step) -> bool:
+    return stage_of(step.manifest).stream in (SELECT, IMPORTED) and bool(step.manifest.policy and step.folder)
+
+
+def saving_of(manifests: Sequence[Manifest]) -> Saving | None:
+    """Add up the stages that led to the last one that sampled. They share samples, so only the sum is a saving."""
+    last = next((each for each in reversed(manifests) if StageFigures.of(each).rollouts), None)
+    counts = [found for each in (last.lineage() if last else ()) if (found := StageFigures.of(each).rollouts)]
+    used = sum(each.used for each in counts)
+    return Saving(used, sum(each.fixed for each in counts)) if used else None
+
+
+def _measuring(latest: Step, steps: Sequence[Step]) -> list[Step]:
+    """Return the steps that led to the latest rows, and measured them with the policy that they now have."""
+    policy, lineage = latest.manifest.policy, latest.manifest.lineage()
+    return [
+        step
+        for step in steps
+        if has_measured(step) and step.manifest.lineage()[-1] in lineage
+        if policy and step.manifest.policy and step.manifest.policy.key == policy.key
+    ]
+
+
+def _group_size(manifests: Sequence[Manifest]) -> int:
+    """Return the size that the last stage to name one has, in its first phase."""
+    size = next(filter(None, (each.settings.get("group_size") for each in reversed(manifests))), _USUAL_GROUP_SIZE)
+    return int(size[0] if isinstance(size, list) else size)
+
+
+def _on_suspect_golds(step: Step, suspects: int) -> Action:
+    assert step.folder
+    text = f"{counted(suspects, 'problem')} may have a wrong gold answer, as the rollouts agree on another."
+    command = as_a_command(to_review(step.folder, only="suspect_gold"), step.folder, step.manifest)
+    return Action("attention", text, command, step.folder)
+
+
+def _actions(steps: Sequence[Step]) -> Iterator[Action]:
+    for place, step in enumerate(steps):
+        stage, later = stage_of(step.manifest), {each.manifest.stage for each in steps[place + 1 :]}
+        if step.folder is None or not step.manifest.counts.kept:
+            continue
+        for advice in stage.advice(step.folder, step.manifest, stage.figures.of(step.manifest)):
+            if advice.suggestion.command not in later:
+                command = as_a_command(advice.suggestion, step.folder, step.manifest)
+                yield Action(advice.urgency, advice.text, command, step.folder)
+    last = steps[-1]
+    if last.folder and (going_on := next_command(last.folder, last.manifest)):
+        yield Action("next", "Go on to the next step.", going_on, last.folder)
+
+
+def _most_urgent_first(actions: Sequence[Action]) -> list[Action]:
+    """Sort them, and keep only the first of those that have the same command."""
+    by_command: dict[str, Action] = {}
+    for action in sorted(actions, key=lambda each: _URGENCIES.index(each.urgency)):
+        by_command.setdefault(action.command, action)
+    return list(by_command.values())
