@@ -329,7 +329,7 @@ def test_it_is_safe_from_asyncio_and_from_forked_processes():
         return await asyncio.gather(grade_async("\\boxed{\\ln 8}", "3\\ln 2"), grade_async("5", "6"))
 
     assert [found.passed for found in asyncio.run(both())] == [True, False]
-    with multiprocessing.get_context("fork").WorkerPool(2) as pool:
+    with multiprocessing.get_context("fork").Pool(2) as pool:
         assert pool.map(is_right, [3, 5, 6, 7]) == [True] * 4
     assert is_right(10)
 
