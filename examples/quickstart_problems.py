@@ -47,7 +47,7 @@ def two_steps():
 
 def problems():
     random = Random(0)
-    sizes = {products: 60, sums: 28, differences: 20, quotients: 20, two_steps: 40}
+    sizes = {products: 60, sums: 28, differences: 24, quotients: 24, two_steps: 44}
     rows = [row for kind, size in sizes.items() for row in random.sample(list(kind()), size)]
     random.shuffle(rows)
     proof = {"question": "Show that the sum of two even numbers is even.", "answer": "proof"}

@@ -13,6 +13,7 @@ from typing import TypeVar
 T = TypeVar("T")
 log = logging.getLogger("hardset")
 LOG_SECONDS = 10
+_NOTICEABLE_SECONDS = 1
 
 
 @dataclass
@@ -66,7 +67,8 @@ def track(label: str, total: int, unit: str = "rows") -> Iterator[Meter]:
     meter = Meter(label, total, unit)
     with display.get()(meter):
         yield meter
-    log.info("%s", meter)
+    is_worth_a_line = meter.tokens or time.monotonic() - meter.started >= _NOTICEABLE_SECONDS
+    log.log(logging.INFO if is_worth_a_line else logging.DEBUG, "%s", meter)
 
 
 def counted(label: str, items: Iterable[T], total: int) -> Iterator[T]:

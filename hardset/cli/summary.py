@@ -37,7 +37,7 @@ def show(results: Results, form: Form = "details", report: Path | None = None) -
         list(_conclusions(results, verdict)),
         list(_needing_attention(results, verdict)),
         [f"{label + ':':<10}{path}" for label, path in _places(results, report, is_short=form == "short").items()],
-        list(_next_step(results)),
+        list(_next_step(results, verdict)),
     ]
     console = results_console()
     for table in tables:
@@ -160,11 +160,13 @@ def _places(results: Results, report: Path | None, is_short: bool) -> dict[str, 
     return found | ({"Report": report} if report else {})
 
 
-def _next_step(results: Results) -> Iterator[str]:
+def _next_step(results: Results, verdict: "Verdict") -> Iterator[str]:
     folder, last = list(results.items())[-1]
     if command := next_command(folder, last):
         yield f"Next, when all {last.parts.of} shards have ended:" if last.parts else "Next:"
         yield f"  {command}"
+    elif len(results) > 1 and (action := next((each for each in verdict.actions if each.urgency != "attention"), None)):
+        yield from ("Next:", f"  {action.text}", f"  {action.command}")
 
 
 def _as_values(results: Results, verdict: "Verdict", report: Path | None) -> dict[str, Any]:
