@@ -22,7 +22,8 @@ _BATCH_BYTES = 8 << 20
 
 def open_parquet(path: Path, limit: int | None) -> Table:
     with _opened(path, "Parquet") as file:
-        schema, metadata = (parquet := pq.ParquetFile(file)).schema_arrow, parquet.metadata
+        parquet = pq.ParquetFile(file)
+        schema, metadata = parquet.schema_arrow, parquet.metadata
     check_shard_format(path, schema)
     size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
 
@@ -73,7 +74,7 @@ def open_hub(name: str, settings: Reading) -> Table:
 
 
 def open_benchmark(name: str, settings: Reading) -> Table:
-    """A named benchmark, or a Hub dataset's test split, or its train split if it has no other."""
+    """Open a named benchmark, or a Hub dataset's test split, or its train split if it has no test split."""
     if name in BENCHMARKS:
         dataset, config, split = BENCHMARKS[name]
         return open_hub(dataset, settings.model_copy(update={"dataset_config": config, "split": split}))
@@ -88,15 +89,17 @@ def open_benchmark(name: str, settings: Reading) -> Table:
 
 
 def hub_provenance(name: str, settings: Reading) -> dict[str, Any]:
-    """The dataset's commit and the licence that its card states, for our card."""
+    """Return the dataset's commit and the licence that its card states, for our card."""
     from huggingface_hub import dataset_info
 
     try:
         info = dataset_info(name, revision=settings.dataset_revision, timeout=10)
     except Exception:  # offline, with the rows in the cache
         return {}
-    stated = info.card_data and info.card_data.get("license")
-    return {"commit": info.sha, "license": ", ".join(map(str, stated)) if isinstance(stated, list) else stated or None}
+    stated = info.card_data.get("license") if info.card_data else None
+    if isinstance(stated, list):
+        return {"commit": info.sha, "license": ", ".join(map(str, stated))}
+    return {"commit": info.sha, "license": stated or None}
 
 
 def _table(
@@ -121,7 +124,8 @@ def _table(
         for batch in batches():
             for place in range(-start % step, min(batch.num_rows, count - start), step):
                 yield f"row {start + place + 1}", _as_records(batch.slice(place, 1))[0]
-            if (start := start + batch.num_rows) >= count:
+            start += batch.num_rows
+            if start >= count:
                 return
 
     count = rows if limit is None else min(rows, limit)

@@ -12,11 +12,13 @@ _ASSISTANT = ("assistant", "gpt", "model", "bot", "chatgpt")
 
 
 class Chat(NamedTuple):
+    """A Chat holds the parts of a problem that were found in a list of turns."""
+
     question: Any
     reply: Any
-    """The assistant's last turn after it, if there is one."""
+    """The assistant's last turn after the question, if there is one."""
     gold: Any
-    """Open-Reasoner-Zero keeps it in the assistant's turn, as `ground_truth`."""
+    """The gold that a turn carries. Open-Reasoner-Zero keeps it in the assistant's turn, as `ground_truth`."""
 
 
 def is_chat(value: Any) -> bool:
@@ -45,7 +47,9 @@ def last_turn(value: Any, by_the_user: bool) -> dict[str, Any] | None:
     """Return a chat's last turn by the user or by the assistant, with its text as `content`."""
     speakers = _USER if by_the_user else _ASSISTANT
     turn = next((turn for turn in reversed(structured(value)) if _speaker(turn) in speakers), None)
-    return turn and turn | {"content": _said(turn)}
+    if turn is None:
+        return None
+    return {**turn, "content": _said(turn)}
 
 
 def system_turn(value: Any) -> str | None:

@@ -10,8 +10,9 @@ from hardset.curate.read.option_columns import Options
 from hardset.curate.settings import GoldForm
 from hardset.verify.choice.options import LETTERS, options_with_text, plain
 
-_LABEL = re.compile(r"(?:(?:option|choice|answer)[\s:_]*)?[(\[{]?([A-Z]|\d{1,2})[)\]}.:]*", re.IGNORECASE | re.ASCII)
-_LABEL_AND_TEXT = re.compile(r"[(\[{]*([A-Z]) ?[)\]}.:]+\s*(.+)", re.IGNORECASE | re.ASCII)
+_LABEL_WORD = r"(?:(?:option|choice|answer)[\s:_]*)?"  # the "option " of "option B"
+_LABEL = re.compile(rf"{_LABEL_WORD}[(\[{{]?([A-Z]|\d{{1,2}})[)\]}}.:]*", re.IGNORECASE | re.ASCII)  # B, (B) or 2.
+_LABEL_AND_TEXT = re.compile(r"[(\[{]*([A-Z]) ?[)\]}.:]+\s*(.+)", re.IGNORECASE | re.ASCII)  # B. 63
 _WHOLE_NUMBER = re.compile(r"-?\d{1,9}(?:\.0+)?")
 _MOST_MISFITS = 0.1
 _LEAST_REFUTING = 0.02
@@ -26,8 +27,10 @@ MEANINGS: dict[GoldForm, str] = {
 
 
 class Gold(NamedTuple):
+    """A Gold holds every way in which a multiple-choice row's gold could be read."""
+
     places: dict[GoldForm, int]
-    """The option that it stands for in each form that it could have."""
+    """The place of the option that the gold stands for, in each form that it could have."""
     is_number: bool
 
 
@@ -58,8 +61,8 @@ def read_gold(text: str, options: Options) -> Gold:
     return Gold(places, is_number)
 
 
-class Evidence:
-    """How well each form fits some of a file's golds."""
+class FormTally:
+    """A FormTally counts how well each form fits some of a file's golds."""
 
     def __init__(self) -> None:
         self.rows = 0
@@ -69,8 +72,9 @@ class Evidence:
     def add(self, gold: Gold) -> None:
         self.rows += 1
         self.fits.update(gold.places.keys())
-        pairs = combinations(gold.places, 2)
-        self._disagree.update(frozenset((a, b)) for a, b in pairs if gold.places[a] != gold.places[b])
+        for one, other in combinations(gold.places, 2):
+            if gold.places[one] != gold.places[other]:
+                self._disagree.add(frozenset((one, other)))
 
     def possible_forms(self) -> list[GoldForm]:
         """Return the form that fits best, and any that reads some gold differently and has not been refuted."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from hardset.curate.read.choice_golds import MEANINGS, Evidence, Gold, read_gold
+from hardset.curate.read.choice_golds import MEANINGS, FormTally, Gold, read_gold
 from hardset.curate.read.option_columns import Options, options_of
 from hardset.curate.read.tables import Table
 from hardset.curate.settings import GoldForm
@@ -18,17 +18,24 @@ from hardset.errors import HardsetError, RowError, brief
 from hardset.verify.choice.options import LETTERS, ListedOptions, listed_options, plain, with_options
 
 log = logging.getLogger("hardset")
-_ASKS = re.compile(
-    r"\?|(?:^|[.,;:]\s)\s*(?:then |hence )?(?:find|compute|calculate|determine|evaluate|prove|show|solve|what|how)\b",
+_CLAUSE_START = r"(?:^|[.,;:]\s)\s*(?:then |hence )?"  # the ", then " of "if x = 2, then find y"
+_ASKING_WORD = r"(?:find|compute|calculate|determine|evaluate|prove|show|solve|what|how)\b"
+_ASKS = re.compile(rf"\?|{_CLAUSE_START}{_ASKING_WORD}", re.IGNORECASE)
+_ASKS_TO_CHOOSE = re.compile(
+    r"\b(?:which (?:one )?of|choose|select|pick|options?|choices?)\b"  # which of these is prime
+    r"|\?\s*\Z",  # a question mark just before the list
     re.IGNORECASE,
 )
-_ASKS_TO_CHOOSE = re.compile(r"\b(?:which (?:one )?of|choose|select|pick|options?|choices?)\b|\?\s*\Z", re.IGNORECASE)
-_ASKS_FOR_A_COUNT = re.compile(r"\b(?:how many|number) of (?:the|these|them)\b|\bnumber of (?:correct|true)\b", re.I)
+_ASKS_FOR_A_COUNT = re.compile(
+    r"\b(?:how many|number) of (?:the|these|them)\b"  # how many of the following
+    r"|\bnumber of (?:correct|true)\b",  # the number of correct statements
+    re.IGNORECASE,
+)
 _FEWEST_TO_TELL = 3
 
 
 class PlainRow(NamedTuple):
-    """A record, read as if it had no options."""
+    """A PlainRow is a record that was read as if it had no options."""
 
     problem: Problem
     written_gold: Any
@@ -36,7 +43,7 @@ class PlainRow(NamedTuple):
 
 
 class _Group(NamedTuple):
-    """Rows whose golds have one form throughout a file."""
+    """A _Group identifies the rows whose golds have one form throughout a file."""
 
     is_from_text: bool
     has_number_as_gold: bool
@@ -44,10 +51,10 @@ class _Group(NamedTuple):
 
 
 class _Candidate(NamedTuple):
-    """A row that has options."""
+    """A _Candidate is a row that has options."""
 
     question: str
-    """With the options in it."""
+    """The question with the options in it."""
     options: Options
     gold: Gold
     is_from_text: bool
@@ -59,16 +66,16 @@ class _Candidate(NamedTuple):
 
 @dataclass
 class ChoiceReader:
-    """Reads the rows of one file."""
+    """A ChoiceReader reads the rows of one file, as multiple choice where they have options."""
 
     table: Table
     columns: Sequence[str]
-    """Those that hold options. Without any, options are looked for in the question."""
+    """The columns that hold options. Without any, options are looked for in the question."""
     all_rows: Callable[[], Iterable[PlainRow]]
     form: GoldForm | None
     """The form of every gold, if the user has said it."""
     settles_golds: bool
-    """False if such rows are only to be dropped or compared, so that a gold in doubt is no reason to stop."""
+    """Whether a gold in doubt is a reason to stop. It is not if such rows are only to be dropped or compared."""
 
     def problem(self, row: PlainRow) -> Problem:
         """Return the row as multiple choice if it has options, and otherwise as it is."""
@@ -78,6 +85,7 @@ class ChoiceReader:
         return self._settled(row.problem, candidate) if self.settles_golds else _unsettled(row.problem, candidate)
 
     def _settled(self, problem: Problem, candidate: _Candidate) -> Problem:
+        """Return the row with its gold as a letter, by the form that the file's golds have."""
         places, form = candidate.gold.places, self.form
         if form is None and (candidate.gold.is_number or len(set(places.values())) > 1):
             form = self._forms.get(candidate.group)
@@ -93,20 +101,21 @@ class ChoiceReader:
     @cached_property
     def _forms(self) -> dict[_Group, GoldForm]:
         """Read the whole file, and settle the form of each group's golds."""
-        evidence: dict[_Group, Evidence] = defaultdict(Evidence)
+        tallies: dict[_Group, FormTally] = defaultdict(FormTally)
         for row in self.all_rows():
             with suppress(RowError):  # it is reported when its turn comes
                 candidate = _candidate(row, self.columns)
                 if candidate and (candidate.gold.places or candidate.is_from_text):
-                    evidence[candidate.group].add(candidate.gold)
-        return {group: self._form_of(group, found) for group, found in evidence.items()}
+                    tallies[candidate.group].add(candidate.gold)
+        return {group: self._form_of(group, tally) for group, tally in tallies.items()}
 
-    def _form_of(self, group: _Group, evidence: Evidence) -> GoldForm:
-        possible, fits = evidence.possible_forms(), evidence.fits
+    def _form_of(self, group: _Group, tally: FormTally) -> GoldForm:
+        """Return the form of a group's golds. Raises HardsetError if the file does not settle it."""
+        possible, fits = tally.possible_forms(), tally.fits
         if not group.has_number_as_gold and fits["label"] != fits["text"]:  # some options are letters themselves
             return "label" if fits["label"] > fits["text"] else "text"
-        is_among_math = group.is_from_text and 2 * evidence.rows < self.table.rows
-        may_be_values = "text" in possible or not possible or evidence.rows < _FEWEST_TO_TELL
+        is_among_math = group.is_from_text and 2 * tally.rows < self.table.rows
+        may_be_values = "text" in possible or not possible or tally.rows < _FEWEST_TO_TELL
         if not fits or (group.has_number_as_gold and is_among_math and may_be_values):
             return "text"
         if len(possible) == 1:
@@ -115,7 +124,7 @@ class ChoiceReader:
         rivals = possible or [form for form in MEANINGS if fits[form]]
         flags = " or ".join(f"--choice-gold {form}" for form in rivals)
         raise HardsetError(
-            f"{self.table.name}: the gold of a multiple-choice row could be {evidence.described(rivals)}. "
+            f"{self.table.name}: the gold of a multiple-choice row could be {tally.described(rivals)}. "
             f"Say which with {flags}, or pass --task math if the rows have no options"
         )
 
@@ -131,10 +140,11 @@ def are_options(columns: Sequence[str], sample: Sequence[PlainRow]) -> bool:
         with suppress(RowError):
             if (candidate := _candidate(row, columns)) and not candidate.is_from_text:
                 filled += 1
-                forms = candidate.gold.places.keys() - (
-                    {"text"} if may_be_values and candidate.gold.is_number else set()
-                )
-                fitting += bool(forms)
+                forms = set(candidate.gold.places)
+                if may_be_values and candidate.gold.is_number:
+                    forms.discard("text")
+                if forms:
+                    fitting += 1
     return 2 * fitting > filled
 
 

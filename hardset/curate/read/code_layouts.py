@@ -24,7 +24,7 @@ _STARTS_AS_CODE = re.compile(r"\s*(?:#|(?:import|from|class|def) \w)")
 
 
 def leetcode_dataset(names: Names) -> Columns | None:
-    """LeetCodeDataset has HumanEval's columns, but its `prompt` is a preamble and its statement is elsewhere."""
+    """Recognise LeetCodeDataset: HumanEval's columns, but `prompt` is a preamble and the statement is elsewhere."""
     entry_point, prompt = names.first("entry_point"), names.first("prompt")
     tests = names.flagged.get("tests") or names.first("test", "test_code")
     if not (entry_point and tests and _holds(names, tests, _is_python)):
@@ -33,7 +33,8 @@ def leetcode_dataset(names: Names) -> Columns | None:
         return None
     in_meta = [field for field in ("meta.question_content", "meta.question_title") if _holds(names, field, _is_prose)]
     question = names.flagged.get("question") or names.first("problem_description", *QUESTION, "description")
-    if not (question := question or next(iter(in_meta), None) or names.first("query")):
+    question = question or next(iter(in_meta), None) or names.first("query")
+    if not question:
         return None
     return {
         "question": question,
@@ -73,12 +74,17 @@ def code_contests(names: Names) -> Columns | None:
 
 
 def live_code_bench(names: Names) -> Columns | None:
+    if not names.first("public_test_cases"):
+        return None
     parts = ("public_test_cases", "private_test_cases", "metadata")
-    return _statement(names) | {part: names.first(part) for part in parts} if names.first(parts[0]) else None
+    return _statement(names) | {part: names.first(part) for part in parts}
 
 
 def tests_column(names: Names) -> Columns | None:
-    """APPS, TACO, open-r1 and rllm have their tests in one column. rllm's LiveCodeBench names the function apart."""
+    """Recognise tests in one column, as APPS, TACO, open-r1 and rllm have them.
+
+    rllm's LiveCodeBench names the function apart.
+    """
     columns = _with_tests(names, names.first("tests", "input_output", "verification_info", "test_cases"))
     if columns and any(_is_a_record_with(value_at(row, "metadata"), "func_name") for row in names.sample):
         columns["func_name"] = "metadata.func_name"
@@ -86,7 +92,10 @@ def tests_column(names: Names) -> Columns | None:
 
 
 def kodcode(names: Names) -> Columns | None:
-    """KodCode's `test` is a file for pytest. Other sets use that name for a split, so its values are looked at."""
+    """Recognise KodCode, whose `test` is a file for pytest.
+
+    Other sets use that name for a split, so its values are looked at.
+    """
     columns = filter(None, map(names.first, ("test", "test_code", "unit_tests", "unit_test")))
     return _with_tests(names, next((column for column in columns if _holds(names, column, forms.may_be_one)), None))
 
@@ -112,7 +121,7 @@ def recognise(names: Names) -> Columns | None:
 
 
 def code_columns(values: dict[str, Any], question: str) -> dict[str, Any]:
-    """The problem's question, solutions, starter code and tests. Raises RowError if the tests cannot be read."""
+    """Return the problem's question, solutions, starter code and tests. Raises RowError if the tests cannot be read."""
     starter = values.get("starter_code") or None
     if not isinstance(starter, str | None):
         raise RowError("unreadable", "the starter code should be text")
@@ -165,7 +174,7 @@ def _if_filled(names: Names, column: str) -> str | None:
 
 
 def _is_a_record_with(value: Any, key: str) -> bool:
-    """The key may be null, as it is in the rows that read standard input."""
+    """Say whether the value is a record with this key. The key may be null, as in rows that read standard input."""
     return isinstance(record := structured(value), dict) and key in record
 
 
@@ -178,7 +187,7 @@ def _is_code(value: Any) -> bool:
 
 
 def _is_prose(value: Any) -> bool:
-    """A title has one line, and a statement has several."""
+    """Say whether the value is a statement, which has several lines where a title has one."""
     return isinstance(value, str) and "\n" in value.strip()
 
 

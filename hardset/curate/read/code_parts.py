@@ -17,11 +17,14 @@ _DEFINED = re.compile(r"^def (\w+)", re.MULTILINE)
 _PYTHON_3, _CPP = 3, 2  # as CodeContests numbers its languages
 
 BEFORE_A_TEST = "\n\nIt should pass this test:\n"
-"""Joins a statement to the assert that shows the function's name."""
+"""The text that joins a statement to the assert that shows the function's name."""
 
 
 def programs(solutions: Any) -> list[str]:
-    """APPS keeps a JSON list in a string, and CodeContests a list of programs beside a list of their languages."""
+    """Return the reference programs as a list of texts.
+
+    APPS keeps a JSON list in a string, and CodeContests a list of programs beside a list of their languages.
+    """
     solutions = structured(solutions)
     if isinstance(solutions, dict):
         solutions = [dict(zip(solutions, each, strict=True)) for each in zip(*solutions.values(), strict=True)]
@@ -35,16 +38,19 @@ def programs(solutions: Any) -> list[str]:
 
 
 def listed_asserts(values: dict[str, Any], question: str, solution: str) -> tuple[str, dict[str, Any]]:
+    """Return the question and the tests of a problem that has a list of asserts, as MBPP's do."""
     listed, harness = read_tests(values["asserts"] or []), values.get("harness") or None
     first = listed.cases[0].input if listed.cases else ""
     # The statement does not name the function, so the first test is shown, as the dataset's authors do.
-    question += BEFORE_A_TEST + first if first and question else ""
+    if first and question:
+        question += BEFORE_A_TEST + first
     entry = next((name for name in _DEFINED.findall(solution) if re.search(rf"assert \W*{name}\s*\(", first)), None)
     harness = "\n".join(harness) if isinstance(harness, list) else harness
     return question, listed.model_dump() | {"entry_point": entry, "harness": harness}
 
 
 def contest_tests(values: dict[str, Any]) -> dict[str, Any]:
+    """Return the tests and limits of a problem in CodeContests' layout."""
     groups = [structured(values[part]) for part in CONTEST_GROUPS if values.get(part)]
     pairs = [pair for group in groups for pair in _pairs(group)]
     limit = structured(values.get("time_limit")) or 0
@@ -65,12 +71,16 @@ def _pairs(group: Any) -> list[tuple[str, str]]:
 
 
 def live_tests(values: dict[str, Any]) -> dict[str, Any]:
+    """Return the public and private tests of a problem in LiveCodeBench's layout."""
     cases = [case for part in ("public_test_cases", "private_test_cases") for case in _unpacked(values.get(part))]
     return {"test_cases": cases, "fn_name": (structured(values.get("metadata")) or {}).get("func_name")}
 
 
 def _unpacked(cases: Any) -> list[dict[str, Any]]:
-    """Private tests may be base64 of zlib of a pickle of JSON text. The text is read out; nothing is unpickled."""
+    """Return the test cases in a cell of LiveCodeBench.
+
+    Private tests may be base64 of zlib of a pickle of JSON text. The text is read out; nothing is unpickled.
+    """
     cases = structured(cases) or []
     if not isinstance(cases, str):
         return list(cases)
@@ -80,6 +90,8 @@ def _unpacked(cases: Any) -> list[dict[str, Any]]:
         raise RowError("too_long", f"the private tests unpack to more than {MAX_TEST_BYTES:,} bytes")
     framing = ("PROTO", "FRAME", "MEMOIZE", "PUT", "BINPUT", "STOP")
     steps = [(step.name, value) for step, value, _ in pickletools.genops(packed) if step.name not in framing]
-    if len(steps) != 1 or "UNICODE" not in steps[0][0]:
-        raise ValueError("the private tests are a pickle of something other than text")
-    return list(json.loads(str(steps[0][1])))
+    if len(steps) == 1:
+        ((opcode, text),) = steps
+        if "UNICODE" in opcode:
+            return list(json.loads(str(text)))
+    raise ValueError("the private tests are a pickle of something other than text")

@@ -72,6 +72,6 @@ def _declarations(test_info: Any) -> dict[str, str]:
         if found := re.match(r"def (\w+)", declaration):
             declared[found[1]] = declaration.removesuffix(":") + ":"
         elif name and isinstance(parameters := entry.get("parameter_list"), str):
-            is_bracketed = parameters.strip().startswith("(")
-            declared[name] = f"def {name}{parameters.strip() if is_bracketed else f'({parameters})'}:"
+            bracketed = parameters.strip() if parameters.strip().startswith("(") else f"({parameters})"
+            declared[name] = f"def {name}{bracketed}:"
     return declared

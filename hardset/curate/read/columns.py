@@ -7,15 +7,15 @@ from typing import Any
 import pyarrow as pa
 
 MIXED = pa.large_string()
-"""Stands for values that share no Arrow type. They are kept as text: strings as they are, the rest as JSON."""
+"""The stand-in type for values that share no Arrow type. Strings are kept as they are, and the rest as JSON text."""
 _SMALL_INT = pa.decimal256(16, 0)
-"""Stands for integers that a float holds exactly, and that may therefore share a column with floats."""
+"""The stand-in type for integers that a float holds exactly, and that may therefore share a column with floats."""
 _MAX_KEYS = 64
 _MAX_DEPTH = 16
 
 
 class Types:
-    """The types of the columns of the records seen so far."""
+    """Types holds the type of each column, over the records seen so far."""
 
     def __init__(self) -> None:
         self.found: dict[str, pa.DataType] = {}
@@ -38,7 +38,9 @@ def type_of(value: Any, depth: int = 0) -> pa.DataType:
     if isinstance(value, bool):
         return pa.bool_()
     if isinstance(value, int):
-        return _SMALL_INT if abs(value) <= 2**53 else pa.int64() if abs(value) < 2**63 else MIXED
+        if abs(value) <= 2**53:
+            return _SMALL_INT
+        return pa.int64() if abs(value) < 2**63 else MIXED
     if isinstance(value, float):
         return pa.float64()
     if depth >= _MAX_DEPTH:
@@ -52,7 +54,7 @@ def type_of(value: Any, depth: int = 0) -> pa.DataType:
 
 
 def merge(one: pa.DataType, other: pa.DataType) -> pa.DataType:
-    """The type that holds the values of both."""
+    """Return the type that holds the values of both types."""
     if one == other or pa.types.is_null(other):
         return one
     if pa.types.is_null(one):
@@ -72,7 +74,7 @@ def merge(one: pa.DataType, other: pa.DataType) -> pa.DataType:
 
 
 def settled(kind: pa.DataType) -> pa.DataType:
-    """The type to store, once every row has been seen."""
+    """Return the type to store, once every row has been seen."""
     if pa.types.is_list(kind):
         return pa.list_(settled(kind.value_type))
     if pa.types.is_struct(kind):
@@ -85,7 +87,7 @@ def as_text(value: Any) -> str | None:
 
 
 def structured(value: Any) -> Any:
-    """The list or object that a cell holds as JSON text, or else the value as it is."""
+    """Return the list or object that a cell holds as JSON text, or else the value as it is."""
     if isinstance(value, str) and value.startswith(("[", "{")):
         with suppress(ValueError, RecursionError):
             return json.loads(value)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from hardset.curate.read.names import plain_name
 from hardset.curate.read.tables import MAX_LINE_CHARACTERS, Record, Table, Unreadable, numbered_lines, text_table
@@ -15,8 +16,14 @@ _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50
 
 
+class _Header(NamedTuple):
+    line_number: int
+    delimiter: str
+    cells: list[str]
+
+
 def open_csv(path: Path, limit: int | None, known: Collection[str]) -> Table:
-    """`known` are the column names by which the header is told from a title above it."""
+    """Open a CSV or TSV file. `known` are the column names by which the header is told from a title above it."""
     csv.field_size_limit(MAX_LINE_CHARACTERS)
     start, delimiter, header = _find_header(path, known)
     names = [name.strip() or f"column_{place}" for place, name in enumerate(header, 1)]
@@ -33,38 +40,47 @@ def open_csv(path: Path, limit: int | None, known: Collection[str]) -> Table:
                 yield f"line {number}", Unreadable(delimiter.join(cells), why)
             elif any(cell.strip() for cell in cells) and cells != header:  # files that were joined repeat it
                 record = dict.fromkeys(names) | {name: cell for name, cell in zip(names, cells, strict=False) if cell}
-                yield f"line {number}", {k: v for k, v in record.items() if v is not None or k not in unnamed}
+                shown = {name: cell for name, cell in record.items() if cell is not None or name not in unnamed}
+                yield f"line {number}", shown
 
     return replace(text_table(path, records, limit), has_semicolons=delimiter == ";")
 
 
-def _find_header(path: Path, known: Collection[str]) -> tuple[int, str, list[str]]:
-    """The first line that names the most known columns. Failing that, the first of the widest."""
-    options = []
+def _find_header(path: Path, known: Collection[str]) -> _Header:
+    """Return the first line that names the most known columns or, failing that, the first of the widest."""
+    best = _Header(line_number=0, delimiter=",", cells=[])
+    best_rank: tuple[int, ...] | None = None
     for number, line in islice(numbered_lines(path), _HEADER_WITHIN):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             named = len({plain_name(cell) for cell in cells} & set(known))
             filled = sum(bool(cell.strip()) for cell in cells)
             is_wide = filled > 1 and not line.startswith("sep=")
-            options.append(((min(named, 2), is_wide, -number, filled), number, delimiter, cells))
-    return max(options, key=lambda option: option[0])[1:] if options else (0, ",", [])
+            rank = (min(named, 2), is_wide, -number, filled)
+            if best_rank is None or rank > best_rank:
+                best, best_rank = _Header(number, delimiter, cells), rank
+    return best
 
 
 def _rows(lines: Iterator[tuple[int, str]], delimiter: str) -> Iterator[tuple[int, list[str] | Unreadable]]:
-    """Each row with its first line. A quote that is left open costs that line, not those that it would swallow."""
+    """Give each row with the number of its first line.
+
+    A quote that is left open costs that line, and not those that it would swallow.
+    """
     again: deque[tuple[int, str]] = deque()
     taken: list[tuple[int, str]] = []
 
     def feed() -> Iterator[str]:
         while line := (again.popleft() if again else next(lines, None)):
             taken.append(line)
-            yield line[1].lstrip("\ufeff")
+            _, text = line
+            yield text.lstrip("\ufeff")
 
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=True, strict=True):
-                yield taken[0][0], cells
+                first_number, _ = taken[0]
+                yield first_number, cells
                 taken.clear()
             return
         except csv.Error as error:

@@ -9,28 +9,46 @@ from hardset.errors import RowError, brief
 
 # A backslash that was not doubled in JSON or Python: \frac becomes a form feed and "rac".
 _SURELY_LOST = re.compile(
-    r"\x0c(?:rac|orall|box)|\x08(?:oxed|inom|eta|egin|ar|mod|ig|ullet)|\x07(?:ngle|lpha|pprox|rc)|\x0b(?:ec|ar|dots)"
-    r"|\t(?:imes|ext(?:\{|[a-z]{2,6}\b)|heta|frac|riangle\b)|\r(?:ight|ho\b|angle|floor|ceil)"
-    r"|\n(?:eq(?! ?[=\[.:])|abla|otin)\b"
+    r"\x0c(?:rac|orall|box)"  # \frac
+    r"|\x08(?:oxed|inom|eta|egin|ar|mod|ig|ullet)"  # \boxed
+    r"|\x07(?:ngle|lpha|pprox|rc)"  # \angle
+    r"|\x0b(?:ec|ar|dots)"  # \vec
+    r"|\t(?:imes|ext(?:\{|[a-z]{2,6}\b)|heta|frac|riangle\b)"  # \times
+    r"|\r(?:ight|ho\b|angle|floor|ceil)"  # \right
+    r"|\n(?:eq(?! ?[=\[.:])|abla|otin)\b"  # \neq, but not a line of code that starts "eq ="
 )
 # \nu, \ne, \tan and \to leave a line end or a tab, and what could be a word. Only within a formula is that damage.
 _PERHAPS_LOST = re.compile(r"\n(?:u|e|ot|eg|mid)(?![A-Za-z])|\t(?:an|o|au)(?![A-Za-z])")
-_INLINE_FORMULA = re.compile(r"(?<![$\\])\$(?![$\s])[^$]{1,200}(?<![\s\\])\$(?![$\d])|\\\(.{1,200}?\\\)", re.DOTALL)
+_IN_DOLLARS = r"(?<![$\\])\$(?![$\s])[^$]{1,200}(?<![\s\\])\$(?![$\d])"  # $x + 1$, but not "$5 and $6"
+_IN_BRACKETS = r"\\\(.{1,200}?\\\)"  # \(x + 1\)
+_INLINE_FORMULA = re.compile(f"{_IN_DOLLARS}|{_IN_BRACKETS}", re.DOTALL)
 _ESCAPES = {"\x0c": "f", "\x08": "b", "\x07": "a", "\x0b": "v", "\t": "t", "\r": "r", "\n": "n"}
 
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
-_DATE = re.compile(
-    rf"\d\d?[-. ]{{1,2}}{_MONTH}(?:-\d\d)?|{_MONTH}[-.]\d\d|\d\d?\u6708\d\d?\u65e5"  # 2-Jan, Mar-04, and in Chinese
-    r"|(?:\d\d?[/.-]\d\d?[/.-](?:19|20)\d\d|(?:19|20)\d\d[-/]\d\d?[-/]\d\d?)(?:[ T]0?0:00(?::00)?)?"
-)
+_DAY_AND_MONTH = rf"\d\d?[-. ]{{1,2}}{_MONTH}(?:-\d\d)?"  # 2-Jan
+_MONTH_AND_YEAR = rf"{_MONTH}[-.]\d\d"  # Mar-04
+_CHINESE_DATE = r"\d\d?\u6708\d\d?\u65e5"  # the month and the day, each followed by its character
+_YEAR_LAST = r"\d\d?[/.-]\d\d?[/.-](?:19|20)\d\d"  # 1/2/2024
+_YEAR_FIRST = r"(?:19|20)\d\d[-/]\d\d?[-/]\d\d?"  # 2024-01-02
+_MIDNIGHT = r"[ T]0?0:00(?::00)?"  # " 00:00:00"
+_DATE = re.compile(f"{_DAY_AND_MONTH}|{_MONTH_AND_YEAR}|{_CHINESE_DATE}|(?:{_YEAR_LAST}|{_YEAR_FIRST})(?:{_MIDNIGHT})?")
 _ASKS_FOR_A_DATE = re.compile(r"\b(?:dates?|days?|calendar|birthday|dd)\b|[\u6708\u65e5\u5929]", re.IGNORECASE)
-_ERROR_VALUE = re.compile(r"#[A-Z/0]{3,6}[!?]?|Err:\d{3}|#{5,}")
-_ROUNDED = re.compile(r"-?\d[.,]\d{2,5}E\+(?:1[1-9]|[2-9]\d)")
-_NOTHING = re.compile(r"[-?.\u2013\u2014\u2026_]{1,3}|\[invalid\]|<NA>|\$?\\(?:blacksquare|qed)\$?")
-_LOST_ITS_BACKSLASH = re.compile(r"(?<![\\a-z])frac\{[^{}]*\}\{")
-_CUT_SHORT = re.compile(r"[\w})][\^_]\s*\$?\Z|\d\s?\\\Z")
+_ERROR_VALUE = re.compile(r"#[A-Z/0]{3,6}[!?]?|Err:\d{3}|#{5,}")  # #DIV/0!, Err:502 or #####
+_ROUNDED = re.compile(r"-?\d[.,]\d{2,5}E\+(?:1[1-9]|[2-9]\d)")  # 1.23457E+11
+_NOTHING = re.compile(
+    r"[-?.\u2013\u2014\u2026_]{1,3}"  # - or ???
+    r"|\[invalid\]|<NA>"
+    r"|\$?\\(?:blacksquare|qed)\$?"  # the mark at the end of a proof
+)
+_LOST_ITS_BACKSLASH = re.compile(r"(?<![\\a-z])frac\{[^{}]*\}\{")  # frac{1}{2}
+_CUT_SHORT = re.compile(r"[\w})][\^_]\s*\$?\Z|\d\s?\\\Z")  # "30^", or a number and a lone backslash
+# UTF-8 that was decoded as Windows-1252
 _GARBLED = re.compile(
-    "\ufffd|\u00c2[\u00b0\u00b1\u00b2\u00b3\u00b7]|\u00c3[\u2014\u00b7]|\u00e2[\u02c6\u2030\u20ac]|\u00cf\u20ac"
+    "\ufffd"  # the replacement character
+    "|\u00c2[\u00b0\u00b1\u00b2\u00b3\u00b7]"  # a degree sign, plus-minus, a square, a cube or a middle dot
+    "|\u00c3[\u2014\u00b7]"  # a times or division sign
+    "|\u00e2[\u02c6\u2030\u20ac]"  # a root, an inequality or a dash
+    "|\u00cf\u20ac"  # pi
 )
 _PLAIN_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 
@@ -53,7 +71,9 @@ def check_backslashes(question: str, gold: Any) -> None:
         formulas = (_PERHAPS_LOST.search(formula) for formula in _INLINE_FORMULA.findall(text))
         lost = next(filter(None, formulas), None)
     if lost:
-        command = f"\\{_ESCAPES[lost[0][0]]}{lost[0][1:].rstrip('{')}"
+        damaged = lost.group()
+        control_character, rest = damaged[0], damaged[1:].rstrip("{")
+        command = f"\\{_ESCAPES[control_character]}{rest}"
         why = f"the start of {command} became a control character; in JSON, write each backslash twice"
         raise RowError("unreadable", why)
 

@@ -14,20 +14,21 @@ from hardset.errors import RowError
 from hardset.verify.math.arithmetic import evaluate
 from hardset.verify.math.latex import normalise
 
-_VALUE = r"[-$\u20ac\u00a3]{0,2}\d[\d,./: ]{0,30}?%?|\$?\\[dt]?frac\{\d+\}\{\d+\}\$?"
-_WITH_UNIT = re.compile(
-    rf"(?P<value>{_VALUE})(?: |(?=.[a-z]{{4}}))[(\[]"
-    rf"(?P<unit>(?:[^\W\d_]|[\u00b0$%]|\d\d?(?:st|nd|rd|th) )(?:[^\W\d_]|[ ./'\u00b0-]|\^?[23]\b){{0,40}})[)\]]"
-)
+_AMOUNT = r"[-$\u20ac\u00a3]{0,2}\d[\d,./: ]{0,30}?%?"  # 11, $2.50, 3:15 or 40%
+_FRACTION = r"\$?\\[dt]?frac\{\d+\}\{\d+\}\$?"  # \frac{1}{2}
+_OPENING = r"(?: |(?=.[a-z]{4}))[(\[]"  # the bracket of "11 (cm)" or "11(jars)", but not of "2(ab)"
+_UNIT_START = r"(?:[^\W\d_]|[\u00b0$%]|\d\d?(?:st|nd|rd|th) )"  # a letter, a sign such as %, or "5th "
+_UNIT_REST = r"(?:[^\W\d_]|[ ./'\u00b0-]|\^?[23]\b){0,40}"  # the rest of "km/h" or "cm^2"
+_WITH_UNIT = re.compile(rf"(?P<value>{_AMOUNT}|{_FRACTION}){_OPENING}(?P<unit>{_UNIT_START}{_UNIT_REST})[)\]]")
 _IS_NO_UNIT = re.compile(
-    r"\b(?:or|and|not|if|mod|modulo|base|about|approx\w*|more|less|least|most|option|pi)\b|sqrt"
-    r"|\A(?:[abceinxyzA-E]|[a-c]{2,3}|[x-z]{2,3})(?:\^?[23])?\Z"  # factors
+    r"\b(?:or|and|not|if|mod|modulo|base|about|approx\w*|more|less|least|most|option|pi)\b|sqrt"  # 3 (or more)
+    r"|\A(?:[abceinxyzA-E]|[a-c]{2,3}|[x-z]{2,3})(?:\^?[23])?\Z"  # factors, as in 3 (xy^2)
 )
 _BELONGS_TO_THE_VALUE = re.compile(r"(?i)hundred|thousand|[mb]illion|dozen|percent|%|[ap]\.?m\.?")
 
 
 class WrittenGold(NamedTuple):
-    """A gold on its way from the file."""
+    """A WrittenGold is a gold as the file has it, while it is being put into plain form."""
 
     value: Any
     question: str
@@ -92,7 +93,10 @@ def _unit_in_brackets(gold: WrittenGold) -> WrittenGold:
     found = [part for part in parts if part and not _IS_NO_UNIT.search(part["unit"])]
     if len(found) < len(parts):
         return gold
-    kept = (f"{p['value']} {p['unit']}" if _BELONGS_TO_THE_VALUE.fullmatch(p["unit"]) else p["value"] for p in found)
+    kept = []
+    for part in found:
+        value, unit = part["value"], part["unit"]
+        kept.append(f"{value} {unit}" if _BELONGS_TO_THE_VALUE.fullmatch(unit) else value)
     return gold._replace(value=", ".join(kept))
 
 

@@ -14,7 +14,10 @@ MAX_IMAGE_BYTES = 20_000_000
 
 
 def read_images(value: Any, folder: Path) -> list[dict[str, Any]]:
-    """From a path, a data URI, bytes, `{bytes, path}` or a list of these. Raises RowError if one cannot be had."""
+    """Read images from a path, a data URI, bytes, `{bytes, path}` or a list of these.
+
+    Raises RowError if one cannot be had.
+    """
     if not value:
         return []
     value = structured(value)
@@ -22,16 +25,25 @@ def read_images(value: Any, folder: Path) -> list[dict[str, Any]]:
 
 
 def _image(value: Any, folder: Path) -> dict[str, Any]:
-    parts = value if isinstance(value, dict) else {"bytes" if isinstance(value, bytes) else "path": value}
+    if isinstance(value, dict):
+        parts = value
+    elif isinstance(value, bytes):
+        parts = {"bytes": value}
+    else:
+        parts = {"path": value}
     content, path = parts.get("bytes"), parts.get("path") or parts.get("image")
     if not (isinstance(content, bytes | None) and isinstance(path, str | None) and (content or path)):
         raise RowError("unreadable", "an image should be a path, bytes, or {bytes, path}")
     if path and path.startswith("data:"):
         content, path = content or _decoded(path), None
-    path = path and path.strip().replace("\\", "/").removeprefix("file://")
+    if path:
+        path = path.strip().replace("\\", "/").removeprefix("file://")
     if not content:
-        _check(content := _file(path or "", folder), path or "")
-    return {"bytes": content, "path": path and Path(path).name}  # the folders above it are nobody else's business
+        content = _file(path or "", folder)
+        _check(content, path or "")
+    if path:
+        path = Path(path).name  # the folders above it are nobody else's business
+    return {"bytes": content, "path": path}
 
 
 def _decoded(uri: str) -> bytes:
@@ -54,7 +66,10 @@ def _file(path: str, folder: Path) -> bytes:
 
 
 def _check(content: bytes, name: str) -> None:
-    """A path in someone else's file could name any file here, which would then be published as an image."""
+    """Raise RowError unless the content is a whole image within the size limit.
+
+    A path in someone else's file could name any file here, which would then be published as an image.
+    """
     from PIL import Image
 
     if len(content) > MAX_IMAGE_BYTES:

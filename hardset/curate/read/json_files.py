@@ -47,7 +47,10 @@ def holds_amendments(path: Path) -> bool:
 
 
 def _has_a_row_on_each_line(path: Path) -> bool:
-    """People use either suffix for either kind, so the first two lines decide where they can."""
+    """Say whether the file is JSON Lines, and not one JSON document.
+
+    People use either suffix for either kind, so the first two lines decide where they can.
+    """
     with open_text(path) as file:
         start = (file.readline(MAX_LINE_CHARACTERS).rstrip() for _ in range(100))
         first, second = islice(chain(filter(None, start), ["", ""]), 2)
@@ -72,7 +75,8 @@ def _parsed(line: str) -> dict[str, Any] | Unreadable:
         return Unreadable(line, f"is not valid JSON ({error.msg}: column {error.pos + 1})")
     except (ValueError, RecursionError) as error:
         return Unreadable(line, f"cannot be read ({brief(error, 100)})")
-    return record if isinstance(record, dict) and "\\ud" not in line and "\\uD" not in line else _checked(record)
+    may_have_surrogates = "\\ud" in line or "\\uD" in line
+    return record if isinstance(record, dict) and not may_have_surrogates else _checked(record)
 
 
 def _checked(record: Any) -> dict[str, Any] | Unreadable:
@@ -88,7 +92,9 @@ def _checked(record: Any) -> dict[str, Any] | Unreadable:
 
 
 def _document(path: Path, limit: int | None) -> Iterator[Record]:
-    rows = (limit and _first_items(path, limit)) or _rows(_load(path), path)
+    rows = _first_items(path, limit) if limit else None
+    if not rows:
+        rows = _rows(_load(path), path)
     for number, record in enumerate(rows, 1):
         yield f"item {number}", _checked(record)
 
@@ -129,7 +135,10 @@ def _documents(text: str) -> Iterator[Any]:
 
 
 def _rows(document: Any, path: Path) -> list[Any]:
-    """A list of rows, one under a key, rows by id, columns as pandas writes them, or a single row."""
+    """Return a document's rows.
+
+    It may be a list of rows, such a list under a key, rows by id, columns as pandas writes them, or a single row.
+    """
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     values = list(document.values())

@@ -29,7 +29,10 @@ _GROUND_TRUTH = ("target", "answer", "ground_truth")
 
 
 class DamagedGold(RowError):
-    """All of the row but its gold is sound. It is rejected whole, so that a review can give it a new one."""
+    """A DamagedGold is raised for a row of which all but the gold is sound.
+
+    The row is rejected whole, so that a review can give it a new gold.
+    """
 
     def __init__(self, damage: RowError, problem: Problem) -> None:
         super().__init__(damage.reason, damage.detail)
@@ -38,13 +41,15 @@ class DamagedGold(RowError):
 
 @dataclass(frozen=True)
 class Layout:
+    """A Layout says which of a file's columns hold what, and makes problems of its records."""
+
     table: Table
     columns: dict[str, str]
-    """From the problem's parts to the input's columns."""
+    """The input's column for each part of a problem."""
     native: bool = False
-    """The rows were written by hardset, so all its columns are taken at their word."""
+    """Whether the rows were written by hardset, so that all its columns are taken at their word."""
     is_wrapped: bool = False
-    """The questions are another trainer's prompts."""
+    """Whether the questions are another trainer's prompts."""
     decimal_mark: str | None = None
     gold_lists: GoldLists | None = None
     keeps_instructions: bool = False
@@ -52,9 +57,9 @@ class Layout:
     """The name to give the rows, if they are of a task of the user's."""
     has_own_grader: bool = False
     is_told_by_its_question: bool = False
-    """For a task of the user's: each row has a gold and a question of its own, so it is put and known as math is."""
+    """Whether each row of a user's task has its own gold and question, and so is prompted and identified as math is."""
     choices: ChoiceReader | None = None
-    """Set if any row may be multiple choice."""
+    """The reader of options, if any row may be multiple choice."""
     source_name: str | None = None
     """In a mix, the name of the source that the file belongs to."""
     measured_by: Policy | None = None
@@ -62,7 +67,7 @@ class Layout:
 
     @property
     def source(self) -> str:
-        """The source of a row that names none of its own."""
+        """Return the source of a row that names none of its own."""
         return self.source_name or self.table.name
 
     def described(self) -> str:
@@ -80,7 +85,8 @@ class Layout:
         """Return the columns that pass through."""
         used, answer = set(self.columns.values()), self.columns.get("answer", "")
         if self.native:
-            used.update(native.made_for_a_trainer(self.table.types) if WORKED in self.table.types else ())
+            if WORKED in self.table.types:
+                used.update(native.made_for_a_trainer(self.table.types))
         elif self.own_task and not self.is_told_by_its_question:
             # Its grader and its prompt may read any column, by its own name and with its own type.
             used &= {*COLUMNS, "data_source", self.columns.get("images")}
@@ -99,8 +105,11 @@ class Layout:
         question = self._question(values, bool(images))
         if self.native:
             own = {"question": question, "answer": answer_text(values["answer"]), "images": images}
-            own |= {"source": self.source_name} if self.source_name else {}
-            problem = native.validated(values | own | ({"task_kind": self.own_task} if self.own_task else {}), extra)
+            if self.source_name:
+                own["source"] = self.source_name
+            if self.own_task:
+                own["task_kind"] = self.own_task
+            problem = native.validated(values | own, extra)
             if self.measured_by and problem.rollouts:
                 return with_counts_recorded(problem, self.measured_by.label, "measured", self.measured_by.key)
             return problem
@@ -142,6 +151,7 @@ class Layout:
         return values
 
     def _math_or_code(self, question: str, values: dict[str, Any], shared: dict[str, Any]) -> Problem:
+        """Make a code problem of the values if they are one, and otherwise a math problem."""
         answer = values.get("answer")
         if isinstance(answer, dict) or (
             self.is_wrapped and (are_tests(answer) or isinstance(structured(answer), dict))
@@ -168,7 +178,10 @@ class Layout:
                 damage.check_gold(gold, question)
             except RowError as error:
                 raise DamagedGold(error, Problem.new(question, gold, solution=solution or None, **shared)) from None
-        others = [golds.gold_and_solution(other, "")[0] for other in written.alternatives]
+        others = []
+        for alternative in written.alternatives:
+            other_gold, _ = golds.gold_and_solution(alternative, "")
+            others.append(other_gold)
         return Problem.new(question, gold, other_answers=others or None, solution=solution or None, **shared)
 
     def lists_are(self, gold: Any) -> GoldLists | None:
@@ -192,7 +205,8 @@ class Layout:
         if has_images and not self.native:  # each trainer marks their place in its own way
             question = question.replace("<image>", "").strip()
         if story := _text(values.get("story"), "story"):
-            question = f"{story}{'.' if story[-1].isalnum() else ''} {question}".strip()
+            full_stop = "." if story[-1].isalnum() else ""
+            question = f"{story}{full_stop} {question}".strip()
         return question
 
     def _unwrapped(self, question: str, is_a_prompt: bool) -> str:
@@ -208,11 +222,20 @@ class Layout:
 
 
 def _ground_truth(value: Any) -> dict[str, Any]:
-    """verl's ground truth is whatever its scorer takes: an answer, tests, or a record with a solution."""
+    """Return the parts of a problem that verl's ground truth holds.
+
+    It is whatever its scorer takes: an answer, tests, or a record with a solution.
+    """
     if are_tests(value):
         return {"answer": None, "tests": value}
-    if isinstance(record := structured(value), dict) and (keys := [key for key in _GROUND_TRUTH if key in record]):
-        return {"answer": record[keys[0]]} | ({"solution": record["solution"]} if record.get("solution") else {})
+    record = structured(value)
+    if isinstance(record, dict):
+        for key in _GROUND_TRUTH:
+            if key in record:
+                parts = {"answer": record[key]}
+                if record.get("solution"):
+                    parts["solution"] = record["solution"]
+                return parts
     return {"answer": value}
 
 
@@ -225,7 +248,10 @@ def _is_a_gold(tests: Any) -> bool:
 
 
 def _is_code(values: dict[str, Any], answer: Any) -> bool:
-    """In a file that mixes the two kinds, a math row has no tests, and a gold or a solution with a box."""
+    """Say whether a row is a code problem.
+
+    In a file that mixes the two kinds, a math row has no tests, and a gold or a solution with a box.
+    """
     if values.get("tests"):
         return True
     has_a_box = "tests" in values and isinstance(values.get("solution"), str) and "\\boxed" in values["solution"]

@@ -37,9 +37,11 @@ _SPLIT = re.compile(r"(?<![a-z])(train|test|validation|valid|val|dev)(?![a-z])")
 
 
 class Found(NamedTuple):
+    """Found holds the files that an input's name stands for."""
+
     files: list[Path]
     manifest: Manifest | None
-    """Set if they are a stage's output."""
+    """The manifest, if the files are a stage's output."""
     left_out: dict[str, str]
     """The other files of a folder or a glob, each with the reason why it is not read."""
 
@@ -50,7 +52,7 @@ class StageOutput(NamedTuple):
 
 
 def is_hub_name(name: str) -> bool:
-    """Whether it has the form owner/name, and does not look like a mistyped path."""
+    """Say whether a name has the form owner/name, and does not look like a mistyped path."""
     path = Path(name)
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
         return False
@@ -64,11 +66,11 @@ def find_files(name: str, split: str | None, stages: Mapping[str, "AnyStage"]) -
         return Found(output.files, output.manifest, left_out={})
     if path.is_dir():
         return _folder_files(path, split)
-    if path.exists():
-        files = [path]
-    elif not (files := sorted(map(Path, glob.glob(str(path), recursive=True)))):  # noqa: PTH207
+    files = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    if not files:
         raise HardsetError(f"the input '{name}' is no file, folder or glob here, nor a Hub name like owner/dataset")
-    if not (readable := [file for file in files if _holds_rows(file) or (file == path and suffix(file) in _READABLE)]):
+    readable = [file for file in files if _holds_rows(file) or (file == path and suffix(file) in _READABLE)]
+    if not readable:
         raise HardsetError(f"{files[0]} is not named as a {_KINDS} file, the kinds that can be read")
     others = (file for file in files if file not in readable and file.is_file())
     return Found(readable, None, left_out={file.name: _why_not_rows(file) for file in others})
@@ -108,8 +110,10 @@ def open_files(files: list[Path], settings: Reading) -> Iterator[Table]:
         opener = _OPENERS.get(suffix(file))
         table = opener(file, limit) if opener else open_csv(file, limit, known_names(settings))
         yield table
-        if limit is not None and (limit := limit - table.rows) == 0:
-            return
+        if limit is not None:
+            limit -= table.rows
+            if limit == 0:
+                return
 
 
 def _holds_rows(file: Path) -> bool:
@@ -135,6 +139,7 @@ def _why_not_rows(file: Path) -> str:
 
 
 def _folder_files(folder: Path, split: str | None) -> Found:
+    """Find the files of a folder that hold rows of the split, and say why each of the others is left out."""
     outputs = sorted(mark.parent for mark in folder.rglob(WORK))
     if outputs == [folder]:
         raise HardsetError(f"{folder} has no manifest.json: its stage did not finish. Run that stage again")
@@ -142,7 +147,8 @@ def _folder_files(folder: Path, split: str | None) -> Found:
     left_out: dict[str, str] = {}
     for file in sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file()):
         if found := _left_out(folder, file, outputs):
-            left_out.setdefault(*found)
+            name, why = found
+            left_out.setdefault(name, why)
         else:
             files.append(file)
     if not files and outputs:
@@ -183,5 +189,6 @@ def tell_of(left_out: Mapping[str, str], input: str) -> None:
         by_reason[why].append(name)
     for why, names in by_reason.items():
         names.sort(key=lambda name: Path(name).suffix.lower() in _PICTURES)  # they would crowd out the others
-        more = f" and {len(names) - _MOST_NAMED:,} more, which the manifest lists" if names[_MOST_NAMED:] else ""
+        unnamed = len(names) - _MOST_NAMED
+        more = f" and {unnamed:,} more, which the manifest lists" if unnamed > 0 else ""
         log.warning("%s: left out %s%s, as %s", input, ", ".join(names[:_MOST_NAMED]), more, why)

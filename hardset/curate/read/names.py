@@ -1,5 +1,6 @@
 """Finding a part of a problem among an input's columns, by the names that datasets give it."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
@@ -25,7 +26,7 @@ FLAGGED = ("question", "answer", "solution", "tests", "image")
 
 
 def plain_name(column: str) -> str:
-    """Letter case, and spaces or hyphens for underscores, do not matter."""
+    """Return a column's name in lower case, with underscores for its spaces and hyphens."""
     return re.sub(r"[\s-]+", "_", column.strip().lower())
 
 
@@ -40,17 +41,21 @@ def known_names(settings: Reading) -> set[str]:
 
 
 def value_at(record: dict[str, Any], column: str) -> Any:
-    """The value of a column, or of a field within one, as in `extra_info.answer`. NaN is how pandas writes a blank."""
+    """Return the value of a column, or of a field within one, as in `extra_info.answer`.
+
+    NaN is how pandas writes a blank, so it is returned as None.
+    """
     value = record.get(column)
     if column not in record and "." in column:
         value = record
         for key in column.split("."):
-            value = inner.get(key) if isinstance(inner := structured(value), dict) else None
-    return None if isinstance(value, float) and value != value else value
+            inner = structured(value)
+            value = inner.get(key) if isinstance(inner, dict) else None
+    return None if isinstance(value, float) and math.isnan(value) else value
 
 
 class Names:
-    """One input's columns, and its first rows to tell rival columns apart by."""
+    """Names holds one input's columns, and its first rows to tell rival columns apart by."""
 
     def __init__(self, input: str, columns: Collection[str], sample: Sequence[dict[str, Any]], settings: Reading):
         self.input, self.columns, self.sample = input, columns, sample
@@ -63,11 +68,14 @@ class Names:
         self.options = [self.named(wanted, "options") for wanted in settings.options_column]
 
     def first(self, *names: str) -> str | None:
-        """The first of these that is a column, and that no flag has taken."""
+        """Return the first of these names that is a column, and that no flag has taken."""
         return next(iter(self._free(names)), None)
 
     def only(self, part: str, names: Sequence[str], reading: Callable[[Any], str]) -> str | None:
-        """The flag's column, else the one of these. Several will do only if they say the same by `reading`."""
+        """Return the column that the part's flag names, or else the one column with any of these names.
+
+        Several will do only if they say the same by `reading`.
+        """
         if part in self.flagged:
             return self.flagged[part]
         found = self._free(names)
@@ -84,6 +92,7 @@ class Names:
         return HardsetError(f"{self.input} {fault}; its columns are {brief(', '.join(self.columns), 300)}{advice}")
 
     def named(self, wanted: str, part: str) -> str:
+        """Return the column that a flag names. Raises HardsetError if there is none such."""
         column = wanted if wanted in self.columns or self._is_filled(wanted) else self._match(wanted)
         if not column:
             raise self.error(f"has no column '{wanted}' to take as the {part}")

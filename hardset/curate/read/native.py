@@ -15,18 +15,21 @@ from hardset.verify.code.tests import read_tests
 
 
 def recognise(found: Collection[str]) -> dict[str, str] | None:
-    """From hardset's columns to the input's, or None if the rows are not its own."""
+    """Return the input's column for each of hardset's, or None if the rows are not hardset's own."""
     if not {"id", "family_id", "question", "answer"} <= set(found):
         return None
     not_ours = () if {"task_kind", "option_texts"} <= set(found) else SINCE_FORMAT_2
     ours = {column: column for column in COLUMNS if column in found and column not in not_ours}
-    return ours | ({"solution": WORKED} if WORKED in found else {})
+    if WORKED in found:
+        ours["solution"] = WORKED
+    return ours
 
 
 def made_for_a_trainer(found: Collection[str]) -> list[str]:
-    """The columns that `export` added. They are made afresh each time, so no later stage carries them."""
+    """Return the columns that `export` added. They are made afresh each time, so no later stage carries them."""
     formats = ([column.name for column in added] for added in EXPORTED.values())
-    return ["solution", *max((names for names in formats if set(names) <= set(found)), key=len, default=[WORKED])]
+    present = (names for names in formats if set(names) <= set(found))
+    return ["solution", *max(present, key=len, default=[WORKED])]
 
 
 @cache

@@ -14,15 +14,19 @@ from hardset.verify.choice.options import LETTERS, listed_options
 
 _ONE_COLUMN = ("choices", "options", "answer_choices", "answer_options")
 _A_COLUMN_EACH = ("option_{}", "option{}", "choice_{}", "choice{}", "answer_{}", "op{}", "{}")
-_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
+_SINGLE_QUOTED = r"'(?:[^'\\]|\\.)*'"  # 'it\'s'
+_DOUBLE_QUOTED = r'"(?:[^"\\]|\\.)*\"'  # "it's"
+_QUOTED = re.compile(f"{_SINGLE_QUOTED}|{_DOUBLE_QUOTED}")
 
 
 class Options(NamedTuple):
+    """Options holds the texts of a row's options, and what the input calls them."""
+
     texts: list[str]
     labels: Sequence[str] = ()
-    """The input's own labels for them, if it has any."""
+    """The input's own labels for the options, if it has any."""
     columns: Sequence[str] = ()
-    """The column of each, if each has its own. A gold may name one."""
+    """The column of each option, if each has its own. A gold may name one."""
 
 
 def find_option_columns(names: Names) -> list[str]:
@@ -30,7 +34,10 @@ def find_option_columns(names: Names) -> list[str]:
     if names.options:
         return names.options
     nested = f"{names.first('question')}.choices"  # as ARC's and CommonsenseQA's own files have them
-    if column := names.first(*_ONE_COLUMN) or (names.sample and value_at(names.sample[0], nested) and nested):
+    column = names.first(*_ONE_COLUMN)
+    if not column and names.sample and value_at(names.sample[0], nested):
+        column = nested
+    if column:
         filled = [record for record in names.sample if value_at(record, column)]
         if not filled or any(_holds_options(record, column) for record in filled):
             return [column]
@@ -38,7 +45,10 @@ def find_option_columns(names: Names) -> list[str]:
         is_bare = pattern == "{}"  # a, b and c may be the sides of a triangle
         for marks in (LETTERS,) if is_bare else (LETTERS, range(len(LETTERS)), range(1, len(LETTERS) + 1)):
             columns: list[str] = []
-            while len(columns) < len(marks) and (column := names.first(pattern.format(marks[len(columns)]))):
+            for mark in marks:
+                column = names.first(pattern.format(mark))
+                if not column:
+                    break
                 columns.append(column)
             if len(columns) >= (3 if is_bare else 2):
                 return columns
@@ -59,7 +69,10 @@ def options_of(record: dict[str, Any], columns: Sequence[str]) -> Options | None
 
 
 def _holds_options(record: dict[str, Any], column: str) -> bool:
-    """Text with commas counts too: it may be options that cannot be told apart, which must not be lost unseen."""
+    """Say whether a row has options in this column.
+
+    Text with commas counts too: it may be options that cannot be told apart, which must not be lost unseen.
+    """
     try:
         return bool(options_of(record, [column]))
     except RowError:

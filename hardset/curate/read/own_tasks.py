@@ -11,9 +11,13 @@ from hardset.curate.read.names import value_at
 from hardset.data.problem import Problem, answer_text
 
 _WORD = re.compile(r"(?<![\\a-zA-Z{])[a-zA-Z]{3,}")
-_CODE_OR_DIGIT_STRING = re.compile(r"\A0\d{3,}\Z|\n|\A[\[{]+[\"'\[{]")
+_CODE_OR_DIGIT_STRING = re.compile(
+    r"\A0\d{3,}\Z"  # 0110
+    r"|\n"
+    r"|\A[\[{]+[\"'\[{]"  # the start of ["a"] or [[1, 2]]
+)
 _TEMPLATE = 60
-"""Characters that questions which were written one by one do not share."""
+"""The number of characters at either end that questions which were written one by one do not share."""
 _FEWEST_GENERATED = 5
 
 

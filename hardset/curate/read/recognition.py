@@ -65,6 +65,7 @@ def recognise(table: Table, settings: Reading, needs: Collection[str], settles_g
 
 
 def _of_math_or_code(table: Table, names: Names, has_own_grader: bool) -> Layout:
+    """Return the layout of a file of math or code problems."""
     taken = _common_parts(names)
     if (verl := names.first("reward_model")) and not names.flagged.keys() & {"answer", "tests"}:
         taken["answer"] = f"{verl}.ground_truth"
@@ -82,7 +83,10 @@ def _of_math_or_code(table: Table, names: Names, has_own_grader: bool) -> Layout
 
 
 def _of_own_task(table: Table, names: Names, task: str) -> Layout:
-    """Any part may be missing: a prompt can be made of other columns, and a grader may need no gold."""
+    """Return the layout of a file of the user's own task.
+
+    Any part may be missing: a prompt can be made of other columns, and a grader may need no gold.
+    """
     taken = _common_parts(names)
     if (verl := names.first("reward_model")) and "answer" not in names.flagged:
         taken["answer"] = f"{verl}.ground_truth"
@@ -99,6 +103,7 @@ def _of_own_task(table: Table, names: Names, task: str) -> Layout:
 
 
 def _with_choices(layout: Layout, names: Names, form: GoldForm | None, settles_golds: bool) -> Layout:
+    """Return the layout with a reader of options, and with their columns if the file has any."""
     if columns := find_option_columns(names):
         fallbacks = {
             "question": names.first("question_stem", "stem"),

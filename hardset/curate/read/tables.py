@@ -22,6 +22,8 @@ DAMAGED_GZIP = (gzip.BadGzipFile, EOFError, zlib.error)
 
 
 class Unreadable(NamedTuple):
+    """An Unreadable stands in for a record that cannot be parsed, with its text and the reason."""
+
     text: str
     why: str
 
@@ -32,16 +34,18 @@ Record = tuple[str, dict[str, Any] | Unreadable]
 
 @dataclass(frozen=True)
 class Table:
+    """A Table is one file or Hub dataset: its columns' types, its number of rows, and a way to read them."""
+
     name: str
     types: dict[str, pa.DataType]
     rows: int
     fingerprint: Callable[[], str]
-    """It reads the whole file, which a preview has no time for."""
+    """A function that hashes the content. It reads the whole file, which a preview has no time for."""
     records: Callable[[], Iterator[Record]]
     folder: Path = Path()
-    """What the paths of its images are relative to."""
+    """The folder that the paths of images are relative to."""
     has_semicolons: bool = False
-    """Spreadsheets separate cells by semicolons where a comma is the decimal mark."""
+    """Whether semicolons separate the cells, as in spreadsheets where a comma is the decimal mark."""
     stepped: Callable[[int], Iterator[Record]] | None = None
     """A quicker way to every so many of its records, if there is one."""
 
@@ -58,7 +62,7 @@ def is_gzip(path: Path) -> bool:
 
 
 def suffix(path: Path) -> str:
-    """The suffix that tells the format: `.csv` for `a.CSV.gz`."""
+    """Return the suffix that tells the format: `.csv` for `a.CSV.gz`."""
     return (path.with_suffix("") if is_gzip(path) else path).suffix.lower()
 
 
@@ -82,7 +86,10 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def text_table(path: Path, records: Callable[[], Iterator[Record]], limit: int | None) -> Table:
-    """A file that declares no types. It is read once here, so that no later row can break the schema."""
+    """Make a table of a file that declares no types.
+
+    The file is read once here, so that no later row can break the schema.
+    """
     types = columns.Types()
     rows, first_fault = 0, ""
     for where, record in islice(records(), limit):

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 
 class _Frame(NamedTuple):
-    """The user's turn stands between `start` and the first `end` after that."""
+    """A _Frame holds a template's marks. The user's turn stands between `start` and the first `end` after that."""
 
     start: re.Pattern[str]
     end: re.Pattern[str]
     needs: re.Pattern[str] | None = None
-    """For marks that are plain words: what must stand before them, or they may be part of the problem."""
+    """A pattern that the text must also have if the marks are plain words, which may be part of the problem."""
 
 
 def _frame(start: str, end: str, needs: str | None = None) -> _Frame:
@@ -47,14 +47,16 @@ _FRAMES = (
         needs=r"\n(?:Answer|Solution|A):\s{0,9}\Z",
     ),
 )
-_SWITCH = re.compile(r"(?:\A|(?<=\s))/(?:no_?think|think)(?=\s|\Z)")
-_AT_THE_ENDS = re.compile(
-    rf"\A(?:<s>|<bos>|<{_BAR}begin[\w\u2581]{{0,20}}{_BAR}>)"
-    rf"|(?:<think>(?:\s{{0,9}}</think>)?|</s>|<{_BAR}(?:end|eot|im_end)[\w\u2581]{{0,20}}{_BAR}>)\Z"
-)
+_SWITCH = re.compile(r"(?:\A|(?<=\s))/(?:no_?think|think)(?=\s|\Z)")  # /think or /no_think
+_START_TOKEN = rf"<s>|<bos>|<{_BAR}begin[\w\u2581]{{0,20}}{_BAR}>"  # <|begin_of_text|>
+_EMPTY_THINKING = r"<think>(?:\s{0,9}</think>)?"  # <think> or <think></think>
+_END_TOKEN = rf"</s>|<{_BAR}(?:end|eot|im_end)[\w\u2581]{{0,20}}{_BAR}>"  # <|im_end|>
+_AT_THE_ENDS = re.compile(rf"\A(?:{_START_TOKEN})|(?:{_EMPTY_THINKING}|{_END_TOKEN})\Z")
 ANY_MARK = re.compile(
-    rf"<{_BAR}[\w\u2581]{{3,30}}{_BAR}>|\[/?INST\]|<(?:start|end)_of_turn>"
-    r"|(?<!\S)/no_?think\b|conversation between User"
+    rf"<{_BAR}[\w\u2581]{{3,30}}{_BAR}>"  # <|im_start|>
+    r"|\[/?INST\]|<(?:start|end)_of_turn>"  # Llama 2's and Gemma's marks
+    r"|(?<!\S)/no_?think\b"  # /no_think
+    r"|conversation between User"  # R1-Zero's template
 )
 _CUES = ("<", "[INST]", "think", "Assistant:", "### ")
 _SPEAKER = re.compile(r"\Auser: (?!.*\b(?:user|assistant):)", re.DOTALL)
@@ -63,6 +65,7 @@ _FIRST_HEADINGS = ("Question:", "Problem:", "Q:")
 
 
 def without_marks(text: str) -> str:
+    """Return the user's turn of a rendered chat template, or the text as it is if it has no marks."""
     if text.startswith(_FIRST_HEADINGS):
         text = _without_worked_examples(text)
     elif text.startswith("user: "):
@@ -72,22 +75,27 @@ def without_marks(text: str) -> str:
     for frame in _FRAMES:
         starts = list(frame.start.finditer(text))
         if len(starts) == 1 and (frame.needs is None or frame.needs.search(text)):  # several turns are left to be seen
-            end = frame.end.search(text, starts[0].end())
-            text = text[starts[0].end() : end.start() if end else None].strip()
-            text = text.replace("\n\n### Input:\n", "\n\n") if "Instruction" in starts[0][0] else text
+            (start,) = starts
+            end = frame.end.search(text, start.end())
+            text = text[start.end() : end.start() if end else None].strip()
+            if "Instruction" in start.group():
+                text = text.replace("\n\n### Input:\n", "\n\n")
     return _AT_THE_ENDS.sub("", _SWITCH.sub("", text).strip()).strip()
 
 
 def from_last_user_turn(text: str) -> str:
     """Cut off the turns that come before the user's last one, such as worked examples, if tokens mark them."""
     marked = (frame for frame in _FRAMES if frame.needs is None)
-    return text[max((start.start() for frame in marked for start in frame.start.finditer(text)), default=0) :]
+    starts = (start.start() for frame in marked for start in frame.start.finditer(text))
+    return text[max(starts, default=0) :]
 
 
 def _without_worked_examples(text: str) -> str:
     """Take the last question of a few-shot prompt: "Question: ... Answer: ... Question: ...", perhaps "Answer:"."""
     headings = list(_HEADING.finditer(text))
-    end = headings.pop().start() if not text[headings[-1].end() :].strip() else len(text)
+    end = len(text)
+    if not text[headings[-1].end() :].strip():  # the last heading is left for the model to fill in
+        end = headings.pop().start()
     takes_turns = all(bool(heading["asks"]) == (place % 2 == 0) for place, heading in enumerate(headings))
     if len(headings) < 3 or not (takes_turns and headings[-1]["asks"]):
         return text

@@ -8,7 +8,7 @@ from hardset.curate.read.names import OTHER_ANSWER, Names, plain_name, value_at
 from hardset.errors import RowError
 
 Parts = dict[str, str]
-"""From a problem's parts to the input's columns."""
+"""The input's column for each part of a problem."""
 
 _CHATS = ("messages", "conversations", "conversation", "chat", "dialog", "dialogue", "raw_prompt")
 _REPLIES = ("output", "response", "completion", "reply")
@@ -30,7 +30,9 @@ def _chat(parts: Parts, names: Names) -> Parts:
     column = parts.get("question") or names.first(*_CHATS)
     if not (column and holds_chats(names, column)):
         return {}
-    return {"question": column} | ({"chat": column} if _has_replies(names, column) else {})
+    if _has_replies(names, column):
+        return {"question": column, "chat": column}
+    return {"question": column}
 
 
 def _has_replies(names: Names, column: str) -> bool:
@@ -50,7 +52,9 @@ def _alpaca(parts: Parts, names: Names) -> Parts:
     instruction, details = names.first("instruction"), names.first("input")
     if "question" in names.flagged or not instruction or parts.get("question", details) != details:
         return {}
-    return {"question": instruction} | ({"details": details} if details else {})
+    if details:
+        return {"question": instruction, "details": details}
+    return {"question": instruction}
 
 
 def _input_and_output(parts: Parts, names: Names) -> Parts:
@@ -72,7 +76,7 @@ def _other_answer(parts: Parts, names: Names) -> Parts:
 
 
 def _reply(parts: Parts, names: Names) -> Parts:
-    """Where there is no gold, take a model's worked reply for the solution, whose last box is then the gold."""
+    """Take a model's worked reply for the solution if there is no gold. Its last box is then the gold."""
     if "question" not in parts or parts.keys() & {"answer", "solution", "chat", *code_layouts.PARTS}:
         return {}
     column = names.first(*_REPLIES)

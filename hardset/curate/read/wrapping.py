@@ -7,11 +7,15 @@ import re
 
 _REACH = 600
 _CUE = re.compile(
-    r"step[ -]by[ -]step|boxed|\x08oxed|####|[\"'`]Answer:|Answer: \$Answer|</?(?:think|answer)>|code ?block|```"
-    r"|reasoning process|(?:solve|answer) the (?:following )?(?:[\w-]+ ){0,3}(?:problem|question)"
-    r"|\bstdin\b.*\bstdout\b|\bwrite (?:python|c\+\+) code\b"
-    r"|\bthink for (?:at most |maximum )?\d+ tokens|\bin JSON\b|</?solution>"
-    r"|\Asolve this (?:\w+ )?(?:problem|question|task)\W*\Z",
+    r"step[ -]by[ -]step"
+    r"|boxed|\x08oxed|####"  # the marks of an answer; \x08oxed is a \boxed that lost its backslash
+    r"|[\"'`]Answer:|Answer: \$Answer"  # of the form Answer: $Answer
+    r"|</?(?:think|answer)>|code ?block|```|reasoning process"
+    r"|(?:solve|answer) the (?:following )?(?:[\w-]+ ){0,3}(?:problem|question)"  # solve the following math problem
+    r"|\bstdin\b.*\bstdout\b|\bwrite (?:python|c\+\+) code\b"  # read from stdin and print to stdout
+    r"|\bthink for (?:at most |maximum )?\d+ tokens"  # think for 512 tokens
+    r"|\bin JSON\b|</?solution>"
+    r"|\Asolve this (?:\w+ )?(?:problem|question|task)\W*\Z",  # Solve this math problem:
     re.IGNORECASE,
 )
 _OF_THE_REPLY = frozenset(
@@ -31,9 +35,9 @@ _OF_THE_REPLY = frozenset(
         using where will with within without work working wrap write you your""",
     )
 )
-_SENTENCE = r"[A-Z](?:[^\n.?!]|\.(?!\s|\Z))*"
-_LEADING = re.compile(rf"{_SENTENCE}(?:[.!]\s+|\n\s*)")
-_TRAILING = re.compile(rf"(?<![\w\\])(?=[A-Z][a-z])(?=({_SENTENCE})[.!]?\Z)")
+_SENTENCE = r"[A-Z](?:[^\n.?!]|\.(?!\s|\Z))*"  # "Round 2.5 up", without its full stop
+_LEADING = re.compile(rf"{_SENTENCE}(?:[.!]\s+|\n\s*)")  # a sentence with the space after it
+_TRAILING = re.compile(rf"(?<![\w\\])(?=[A-Z][a-z])(?=({_SENTENCE})[.!]?\Z)")  # where a last sentence may start
 _QUICK_CUES = ("boxed", "by step", "by-step", "####", "</", "<answer>", "<think>", "```", "Answer:", "JSON", "English")
 _WHOLE_PHRASES = (
     r"(?<=\$)\. I hope it is correct(?=['\"])",  # within a quotation, where its full stop ends no sentence
@@ -43,12 +47,13 @@ _WHOLE_PHRASES = (
 )
 _WHOLE_PHRASE = re.compile("|".join(_WHOLE_PHRASES))
 _ONLY_SHOWS_THE_FORM = re.compile(r"for example <answer>[^<]{0,40}</answer>|\d+(?= tokens)")
-EXAMPLE_BLOCK = re.compile(
-    r"```\w*\s{1,9}(?:#|//)? ?[<\[]?(?:your|the|put your) (?:code|solution)[\w ]{0,20}[>\]]?\s{1,9}```", re.IGNORECASE
-)
+_PLACEHOLDER = r"[<\[]?(?:your|the|put your) (?:code|solution)[\w ]{0,20}[>\]]?"  # <your code here>
+# A code block that holds only a placeholder, perhaps as a comment
+EXAMPLE_BLOCK = re.compile(rf"```\w*\s{{1,9}}(?:#|//)? ?{_PLACEHOLDER}\s{{1,9}}```", re.IGNORECASE)
 _FORMAT_HEADING = re.compile(r"\n### ?Format:[^#`]*\Z")
 _LEAD_IN = re.compile(r"\AThis is the problem:\s+")  # Open-Reasoner-Zero's, after its instructions
-_STARTER = re.compile(r"\n+Starter code:\s*```\w*\n((?:(?!```).)*)```\s*\Z", re.DOTALL | re.IGNORECASE)
+_CODE_BLOCK = r"```\w*\n((?:(?!```).)*)```"  # it captures the code between the fences
+_STARTER = re.compile(rf"\n+Starter code:\s*{_CODE_BLOCK}\s*\Z", re.DOTALL | re.IGNORECASE)
 
 
 def unwrapped(text: str) -> str:
@@ -89,12 +94,18 @@ def _without_example_block(text: str) -> str:
 
 
 def without_starter(text: str) -> tuple[str, str | None]:
-    """The statement, and the starter code that was put after it."""
+    """Return the statement, and the starter code that was put after it."""
     found = _STARTER.search(text)
-    return (text[: found.start()], found[1].strip("\n") or None) if found else (text, None)
+    if not found:
+        return text, None
+    starter = found[1].strip("\n")
+    return text[: found.start()], starter or None
 
 
 def _is_instruction(sentence: str) -> bool:
-    """Any word that is not about the reply may be part of the problem. A long sentence is forgiven a few."""
+    """Say whether a sentence only says how to reply.
+
+    Any word that is not about the reply may be part of the problem. A long sentence is forgiven a few.
+    """
     words = re.findall(r"[a-z][a-z0-9]*|\d+", _ONLY_SHOWS_THE_FORM.sub("", sentence).lower())
     return bool(_CUE.search(sentence)) and sum(word not in _OF_THE_REPLY for word in words) <= len(words) // 15
