@@ -15,6 +15,8 @@ ENOUGH_TO_STOP = 5
 
 
 class Finding(NamedTuple):
+    """A finding is a sign that the input was misread, with what to do about it."""
+
     seen: str
     remedy: str
     is_almost_sure: bool = False
@@ -26,18 +28,21 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
+    """Evidence holds what every check is given: a sample of the input, and the means to judge it."""
+
     sample: Sample
     grader: Grader | None
-    """The built-in one. It is None where the user's own grades, which may be slow or paid for."""
+    """The built-in grader. It is None if the user has a grader of their own, which may be slow or paid for."""
     shown_columns: Collection[str]
     """The columns that a prompt's template reads."""
 
     @cached_property
     def problems(self) -> list[Problem]:
-        """The rows of a built-in task that could be read. Of a user's own task, nothing can be expected."""
+        """Return the rows of a built-in task that could be read. Of a user's own task, nothing can be expected."""
         return [row.problem for row in self.sample.rows if not (row.fault or row.problem.is_of_own_task)]
 
     def column(self, part: str) -> str:
+        """Return the quoted name of the column that a part was read from, or of the nearest that there is."""
         columns = self.sample.layout.columns
         return f"'{columns.get(part) or columns.get('reply') or columns.get('solution') or columns.get('question')}'"
 

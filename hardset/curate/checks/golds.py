@@ -17,15 +17,19 @@ from hardset.tasks.lookup import task_of
 _OR_A_GRADER = "Name the right column with --answer-column, or pass a --grader that can judge such golds"
 _MOST_PROGRAMS = 6
 # "11 (jars)", "15 [cm]" and "12 apples in all": a number that a model would give alone
-_NUMBER_AND_WORDS = re.compile(r"\$?(-?\d[\d,]*(?:[./]\d+)?) ?[(\[]?[^\W\d_]{2,}[^\d\\^=]*")
-_CHANGES_THE_NUMBER = re.compile(
+_NUMBER = r"-?\d[\d,]*(?:[./]\d+)?"  # 1,200, 2.5 or 3/4
+_WORDS_AFTER = r" ?[(\[]?[^\W\d_]{2,}[^\d\\^=]*"  # " (jars)" or " apples in all"
+_NUMBER_AND_WORDS = re.compile(rf"\$?({_NUMBER}){_WORDS_AFTER}")
+_CHANGES_THE_NUMBER = re.compile(  # as in "3 or more", "2 million", "5 pm" and "2 pi"
     r"(?i)\b(?:or|and|to|hundred|thousand|[mb]illion|dozen|[ap]\.?m|pi|sin|cos|ln|log|ab|xy)\b"
 )
-_JSON = re.compile(r"""\[?\s*\{\s*["'][\w -]+["']\s*:""")
-_WORD = re.compile(r"(?<![\\\w{])[^\W\d_]{2,}")
+_JSON = re.compile(r"""\[?\s*\{\s*["'][\w -]+["']\s*:""")  # the start of {"answer": 3} or [{'input': 1}]
+_WORD = re.compile(r"(?<![\\\w{])[^\W\d_]{2,}")  # apples, but not \frac or {cm}
+_TRUSTED = r"(?:reference|ref|correct|true|right|golden|gold|target|real|official|expected)"
 _NAMED_AS_A_GOLD = re.compile(
-    r"(?i)(?:(?:reference|ref|correct|true|right|golden|gold|target|real|official|expected)[_ ]?(?:answer|ans|result))"
-    r"|gt(?:_\w+)?|\w+_gt|truth|reference|expected"
+    rf"(?i)(?:{_TRUSTED}[_ ]?(?:answer|ans|result))"  # correct_answer
+    r"|gt(?:_\w+)?|\w+_gt"  # gt, gt_value or label_gt
+    r"|truth|reference|expected"
 )
 _REFERS_TO_OPTIONS = re.compile(r"(?i)\bwhich (?:one )?of (?:the following|these)\b|\bchoose\b|\boptions?\b")
 
@@ -39,6 +43,7 @@ def _where(problems: list[Problem], test: Callable[[str], Any]) -> list[Problem]
 
 
 def plain_replies_earn_the_reward(evidence: Evidence) -> Iterator[Finding]:
+    """Report golds that the grader marks wrong when a reply gives them plainly in a box."""
     if not (grader := evidence.grader):
         return
     problems, failed = _math(evidence), []
@@ -59,7 +64,7 @@ def plain_replies_earn_the_reward(evidence: Evidence) -> Iterator[Finding]:
 
 
 def solutions_reach_the_gold(evidence: Evidence) -> Iterator[Finding]:
-    """Only a solution that marks its answer counts."""
+    """Report reference solutions that end in another answer than the gold. Only one that marks its answer counts."""
     if not (grader := evidence.grader):
         return
     tried, failed = [], []
@@ -69,7 +74,8 @@ def solutions_reach_the_gold(evidence: Evidence) -> Iterator[Finding]:
             grade = grader.grade_at_once(solution, problem)
             if grade is not None and grade.verdict in ("correct", "wrong"):
                 tried.append(problem)
-                failed += [] if grade else [(problem, grade.detail or "")]
+                if not grade:
+                    failed.append((problem, grade.detail or ""))
     if len(failed) > max(0.3 * len(tried), 1):
         problem, reached = failed[0]
         yield Finding(
@@ -82,10 +88,14 @@ def solutions_reach_the_gold(evidence: Evidence) -> Iterator[Finding]:
 
 
 def programs_pass_the_tests(evidence: Evidence) -> Iterator[Finding]:
-    """One reference program that passes shows that the tests were read rightly, so few are run."""
+    """Report reference programs that all fail their own tests.
+
+    One that passes shows that the tests were read rightly, so few are run.
+    """
     problems = [each for each in evidence.problems if task_of(each).is_solved_by_a_program and each.solution]
     if evidence.grader and problems:
-        failures = _failures(problems[:: max(len(problems) // _MOST_PROGRAMS, 1)][:_MOST_PROGRAMS], evidence.grader)
+        step = max(len(problems) // _MOST_PROGRAMS, 1)
+        failures = _failures(problems[::step][:_MOST_PROGRAMS], evidence.grader)
         if len(failures) > 1:
             yield Finding(
                 f"the reference program fails its own tests in all {len(failures)} rows tried ({failures[0]})",
@@ -95,6 +105,7 @@ def programs_pass_the_tests(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _failures(problems: list[Problem], grader: Grader) -> list[str]:
+    """Return why each reference program fails, or an empty list if any passes or none can be run."""
     failures = []
     for problem in problems:
         try:
@@ -108,6 +119,7 @@ def _failures(problems: list[Problem], grader: Grader) -> list[str]:
 
 
 def golds_are_answers(evidence: Evidence) -> Iterator[Finding]:
+    """Report golds that are JSON records or whole sentences."""
     problems, column = _math(evidence), evidence.column("answer")
     if evidence.grader is None:
         return
@@ -129,6 +141,7 @@ def golds_are_answers(evidence: Evidence) -> Iterator[Finding]:
 
 
 def golds_are_no_indices(evidence: Evidence) -> Iterator[Finding]:
+    """Report golds that look like the letters or indices of options, where no options were found."""
     problems = _math(evidence)
     labels = _where(problems, re.compile(r"\(?[A-J0-9]\)?").fullmatch)
     if not labels or len(labels) < 0.9 * len(problems):
@@ -157,7 +170,10 @@ def _unused_lists(evidence: Evidence) -> list[str]:
 
 
 def other_golds_agree(evidence: Evidence) -> Iterator[Finding]:
-    """Look for an unused column that is named as a gold. One that never agrees is about something else."""
+    """Report an unused column that is named as a gold, and often has another answer than the gold.
+
+    A column that never agrees is about something else.
+    """
     problems, columns = _math(evidence), evidence.sample.layout.columns
     is_from_a_reply = "answer" not in columns and bool(columns.keys() & {"reply", "chat"})
     if not (problems and (grader := evidence.grader)):
@@ -185,6 +201,7 @@ def _may_be_the_gold(other: str, problem: Problem, grader: Grader) -> bool:
 
 
 def golds_differ(evidence: Evidence) -> Iterator[Finding]:
+    """Report an input in which nearly every problem has the same gold."""
     problems = list({problem.id: problem for problem in evidence.problems if problem.answer}.values())
     if len(problems) >= 10:
         ((gold, count),) = Counter(problem.answer for problem in problems).most_common(1)
@@ -196,7 +213,10 @@ def golds_differ(evidence: Evidence) -> Iterator[Finding]:
 
 
 def lists_are_known(evidence: Evidence) -> Iterator[Finding]:
-    """A list may be one answer in parts, or several of which any is right, and nothing in it says which."""
+    """Report golds that are lists, if neither the user nor the layout says what a list stands for.
+
+    A list may be one answer in parts, or several of which any is right, and nothing in it says which.
+    """
     layout, unsure = evidence.sample.layout, []
     for row, record in zip(evidence.sample.rows, evidence.sample.records, strict=True):
         written = value_at(record, layout.columns.get("answer", ""))

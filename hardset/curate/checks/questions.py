@@ -24,9 +24,14 @@ _FLAGS = {
     **dict.fromkeys(("image", "images", "diagram", "figure", "picture", "decoded_image"), "--image-column"),
 }
 _NUMBER = re.compile(r"\d+")
-_SENTENCE_END = re.compile(r"(?<=[.?!])\s+|\n+|(?<=[\u3002\uff1f])(?=.)")
+_SENTENCE_END = re.compile(
+    r"(?<=[.?!])\s+"  # the space after a full stop
+    r"|\n+"
+    r"|(?<=[\u3002\uff1f])(?=.)"  # after a Chinese full stop or question mark, which no space follows
+)
 _ABOUT_THE_REPLY = re.compile(
-    r"boxed|####|</?[A-Za-z_]{3,}>|\b(?:JSON|XML|tokens|think|reason|respond|reply|step.by.step|last line|program)\b"
+    r"boxed|####|</?[A-Za-z_]{3,}>"  # the marks of an answer, such as <answer>
+    r"|\b(?:JSON|XML|tokens|think|reason|respond|reply|step.by.step|last line|program)\b"
     r"|\u9010\u6b65|\u4e00\u6b65\u6b65",  # "step by step" in Chinese
     re.IGNORECASE,
 )
@@ -34,14 +39,19 @@ _TO_SHOW = "To show it to the model, pass --prompt '{{{{ {0} }}}} {{{{ question 
 
 
 def questions_differ(evidence: Evidence) -> Iterator[Finding]:
-    """Copies of one problem are only duplicates. One question with many golds or tests is not the question."""
+    """Report questions that many rows share with different golds or tests.
+
+    Copies of one problem are only duplicates. One question with many golds or tests is not the question.
+    """
     problems = evidence.problems
     by_question: dict[str, list[Problem]] = defaultdict(list)
     for problem in problems:
-        by_question[digest([problem.question, len(problem.images) and problem.id])].append(problem)
-    shared = [
-        each for rows in by_question.values() if len(set(map(_expected, rows))) > len(rows) / 2 + 0.5 for each in rows
-    ]
+        images_key = problem.id if problem.images else 0  # other images make it another question
+        by_question[digest([problem.question, images_key])].append(problem)
+    shared: list[Problem] = []
+    for rows in by_question.values():
+        if len(set(map(_expected, rows))) > len(rows) / 2 + 0.5:
+            shared += rows
     if len(shared) < max(0.5 * len(problems), 2):
         return
     column = _telling_apart(shared)
@@ -68,10 +78,14 @@ def _telling_apart(problems: list[Problem]) -> str | None:
         return len(texts), sum(len(re.findall(r"\b[a-z]+ [a-z]+ ", text)) for text in texts)
 
     best = max(problems[0].extra, key=variety, default=None)
-    return best if best and variety(best)[0] > 1 else None
+    if not best:
+        return None
+    different_texts, _ = variety(best)
+    return best if different_texts > 1 else None
 
 
 def needed_columns_are_used(evidence: Evidence) -> Iterator[Finding]:
+    """Report columns that look like part of the problem, and that neither the row nor its prompt uses."""
     problems = evidence.problems
     for name in problems[0].extra if problems else ():
         kind = plain_name(name).removeprefix("source_")
@@ -104,7 +118,10 @@ def _is_unused(problem: Problem, name: str, kind: str) -> bool:
 
 
 def system_turns_are_alike(evidence: Evidence) -> Iterator[Finding]:
-    """A chat's system turn is dropped, which is right only if it is no part of the problem."""
+    """Report chats whose system turns differ from row to row.
+
+    A chat's system turn is dropped, which is right only if it is no part of the problem.
+    """
     column, records = evidence.sample.layout.columns.get("question", ""), evidence.sample.records
     turns = {system_turn(value_at(record, column)) for record in records} - {None}
     if len(turns) > max(0.5 * len(records), 2):
@@ -120,8 +137,11 @@ def no_instruction_is_shared(evidence: Evidence) -> Iterator[Finding]:
     questions = {problem.question for problem in evidence.problems if problem.task_kind == MATH}
     if evidence.sample.layout.keeps_instructions or not evidence.grader:
         return
-    ends = (_SENTENCE_END.split(question.strip()) for question in questions)
-    sentences = Counter(each for parts in ends if len(parts) > 1 for each in {*parts[:2], *parts[-2:]})
+    sentences: Counter[str] = Counter()
+    for question in questions:
+        parts = _SENTENCE_END.split(question.strip())
+        if len(parts) > 1:
+            sentences.update({*parts[:2], *parts[-2:]})
     for sentence, count in sentences.most_common(4):
         if count >= max(0.3 * len(questions), ENOUGH_TO_STOP) and _ABOUT_THE_REPLY.search(sentence):
             yield Finding(
@@ -133,6 +153,7 @@ def no_instruction_is_shared(evidence: Evidence) -> Iterator[Finding]:
 
 
 def no_marks_are_left(evidence: Evidence) -> Iterator[Finding]:
+    """Report questions that still have a chat template's marks, or that begin with the same long text."""
     if evidence.sample.layout.keeps_instructions:
         return
     problems = evidence.problems
@@ -159,6 +180,7 @@ def _left_over(question: str) -> re.Match[str] | None:
 
 
 def rows_can_be_read(evidence: Evidence) -> Iterator[Finding]:
+    """Report an input in which many rows cannot be read, or have no gold."""
     rows = evidence.sample.rows
     faults = [row.fault for row in rows if row.fault]
     without_gold = [each for each in evidence.problems if each.task_kind == MATH and not each.answer]

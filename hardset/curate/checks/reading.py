@@ -40,7 +40,7 @@ _REMEDIES = {
     "missing_figure": "If the file has the images, name them with --image-column",
     "too_long": "Check --question-column, or raise --max-characters",
 }
-"""For the reasons that a misread can cause."""
+"""The advice for each reason for dropping a row that a misread can cause."""
 
 
 def findings_in(source: Source, grader: Grader | None, shown_columns: Collection[str]) -> list[Finding]:
@@ -55,7 +55,9 @@ def findings_in(source: Source, grader: Grader | None, shown_columns: Collection
 
 def act_on(findings: list[Finding], may_stop: bool) -> list[str]:
     """Warn of the findings, and return them as notes. Raises HardsetError if one is almost sure, and it `may_stop`."""
-    fatal = next((finding for finding in findings if finding.is_almost_sure), None) if may_stop else None
+    fatal = None
+    if may_stop:
+        fatal = next((finding for finding in findings if finding.is_almost_sure), None)
     for finding in (each for each in findings if each is not fatal):
         log.warning("%s.", finding)
     if fatal:

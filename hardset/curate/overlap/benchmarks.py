@@ -25,6 +25,8 @@ class _Item(NamedTuple):
 
 
 class Benchmarks:
+    """Benchmarks holds the problems that `--against` names, and counts the rows that are copies of them."""
+
     def __init__(self, names: Sequence[str], threshold: float, out: Output) -> None:
         self._threshold, self._out = threshold, out
         self._items: list[_Item] = []
@@ -93,9 +95,10 @@ class Benchmarks:
 
 
 def _open(name: str) -> Source:
-    """Of a Hub dataset the test split is taken, else the train split. Of a folder, every file."""
+    """Open a benchmark: a Hub dataset's test split or else its train split, or every file of a folder."""
     try:
         return Source(name, Reading(), needs=["question"], is_benchmark=True, settles_golds=False)
     except HardsetError as error:
         known = "" if name in BENCHMARKS or "/" in name else f". The named benchmarks are {', '.join(BENCHMARKS)}"
-        raise HardsetError(f"--against {name}: {str(error).partition('. Name one with')[0]}{known}") from None
+        without_advice, _, _ = str(error).partition(". Name one with")  # no flag names a benchmark's columns
+        raise HardsetError(f"--against {name}: {without_advice}{known}") from None

@@ -35,13 +35,16 @@ _STOCK = ENGLISH_STOP_WORDS | frozenset(
 )
 _DRAWING = re.compile(r"\[asy\].*?(?:\[/asy\]|\Z)", re.DOTALL)
 _STOCK_PHRASES = re.compile(
-    r"where [^.?]{0,40} (?:relatively prime|coprime) positive integers"
+    r"where [^.?]{0,40} (?:relatively prime|coprime) positive integers"  # where m and n are coprime positive integers
+    # express your answer as a common fraction
     r"|(?:express|give|write|enter|round|provide) (?:your|the) (?:final )?answer[^.\n]{0,120}",
 )
 _MULTIPLES = {"twice": "2", "double": "2", "thrice": "3", "triple": "3", "dozen": "12", "half": "2", "hundred": "100"}
-_ENDING = re.compile(r"(?<=...)(?:ies|ied|ing|ed|es|ly|e|y|(?<!s)s)$")
-_DRESSING = re.compile(r"^\$?[a-z]\s?=|(?<=\d)(?:\s?\\?%|\^\{?\\circ\}?| [a-z ]{2,}|\s?\\text\{[a-z ]+\})\$?$")
-_ASSERTED = re.compile(r"assert \w+(\(.+)")
+_ENDING = re.compile(r"(?<=...)(?:ies|ied|ing|ed|es|ly|e|y|(?<!s)s)$")  # the "ing" of "counting"
+_NAMED_VARIABLE = r"^\$?[a-z]\s?="  # the "x =" of "x = 3"
+_UNIT = r"\s?\\?%|\^\{?\\circ\}?| [a-z ]{2,}|\s?\\text\{[a-z ]+\}"  # \%, ^\circ, " apples" or \text{ cm}
+_AROUND_THE_VALUE = re.compile(rf"{_NAMED_VARIABLE}|(?<=\d)(?:{_UNIT})\$?$")
+_ASSERTED = re.compile(r"assert \w+(\(.+)")  # captures the "(1, 2) == 3" of "assert add(1, 2) == 3"
 _CANDIDATES = 4
 _WITH_THE_SAME_GOLD = 8
 _LEAST_COSINE = 0.25
@@ -49,8 +52,8 @@ _MOST_PAIRS = 4_000_000
 _BACKGROUND = 500  # how many unseen problems a small benchmark is imagined among, so that nothing in it seems common
 
 
-class Evidence(NamedTuple):
-    """What a problem says, for comparing."""
+class Features(NamedTuple):
+    """Features are the parts of a problem that are compared with another's."""
 
     tokens: list[str]
     words: frozenset[str]
@@ -58,10 +61,10 @@ class Evidence(NamedTuple):
     formulas: frozenset[str]
     """Runs of three symbols."""
     golds: frozenset[Hashable]
-    """Its answer or, for code, its tests' cases."""
+    """The problem's answer or, for code, its tests' cases."""
     is_code: bool
     figures: int
-    """A hash of its drawings and images."""
+    """A hash of the problem's drawings and images."""
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
@@ -98,28 +101,35 @@ class Evidence(NamedTuple):
 
 
 class Hit(NamedTuple):
+    """A Hit is an item's place in the index, with a problem's contamination score against it."""
+
     item: int
     score: float
 
 
 class Resembled(NamedTuple):
+    """A Resembled is the item that a problem is most like by the loose measure, with both measures of the pair."""
+
     item: int
     resemblance: float
     score: float
 
 
 class Comparison(NamedTuple):
-    """The items that are nearest to a problem, by the strict measure and by the loose one."""
+    """A Comparison holds the items that are nearest to a problem, by the strict measure and by the loose one."""
 
     hit: Hit | None
     resembled: Resembled | None
 
 
 class Index:
-    """A benchmark's problems. What counts as rare depends on them alone, so no row's fate depends on other rows."""
+    """An Index holds a benchmark's problems, and finds those that a row may be a copy of.
+
+    What counts as rare depends on those problems alone, so no row's fate depends on other rows.
+    """
 
     def __init__(self, problems: Iterable[Problem]) -> None:
-        self._items = [Evidence.of(problem) for problem in problems]
+        self._items = [Features.of(problem) for problem in problems]
         counts = Counter(term for item in self._items for term in item.terms())
         self._unseen = math.log(len(self._items) + _BACKGROUND)
         self._rarity = {term: self._unseen - math.log(count + 1) for term, count in counts.items()}
@@ -131,14 +141,14 @@ class Index:
                 self._by_gold.setdefault(gold, []).append(place)
 
     def nearest(self, problems: Sequence[Problem]) -> Iterator[Hit | None]:
-        """For each problem, the item that it is most likely a copy of, if any is at all like it."""
+        """Give for each problem the item that it is most likely a copy of, if any is at all like it."""
         return (comparison.hit for comparison in self.compare(problems))
 
     def all_hits(self, problems: Sequence[Problem]) -> Iterator[list[Hit]]:
         """Give each problem's few nearest items, the nearest first."""
         step = max(_MOST_PAIRS // len(self._items), 1)
         for start in range(0, len(problems), step):
-            rows = [Evidence.of(problem) for problem in problems[start : start + step]]
+            rows = [Features.of(problem) for problem in problems[start : start + step]]
             for row, cosines in zip(rows, (self._vectorise(rows) @ self._vectors).toarray(), strict=True):
                 hits = [Hit(item, self._score(row, self._items[item])) for item in self._candidates(row, cosines)]
                 yield sorted(hits, key=lambda hit: -hit.score)
@@ -147,14 +157,14 @@ class Index:
         """Find each problem's nearest item, and the item that it is most likely a free rewording of."""
         step = max(_MOST_PAIRS // len(self._items), 1)
         for start in range(0, len(problems), step):
-            rows = [Evidence.of(problem) for problem in problems[start : start + step]]
+            rows = [Features.of(problem) for problem in problems[start : start + step]]
             for row, cosines in zip(rows, (self._vectorise(rows) @ self._vectors).toarray(), strict=True):
                 scores = {item: self._score(row, self._items[item]) for item in self._candidates(row, cosines.copy())}
                 hit = max(map(Hit._make, scores.items()), key=lambda hit: hit.score, default=None)
                 yield Comparison(hit, self._most_resembled(row, cosines, scores))
 
     def _most_resembled(
-        self, row: Evidence, cosines: NDArray[np.float32], scores: dict[int, float]
+        self, row: Features, cosines: NDArray[np.float32], scores: dict[int, float]
     ) -> Resembled | None:
         """Look among the items that were scored, and those with the row's gold, however unlike their text is."""
         found = dict(scores)  # a row that only a raised threshold keeps is doubtful too
@@ -166,13 +176,13 @@ class Index:
         best = max(found, key=found.__getitem__)
         return Resembled(best, found[best], scores.get(best, 0.0))
 
-    def _with_the_same_gold(self, row: Evidence, cosines: NDArray[np.float32]) -> list[int]:
+    def _with_the_same_gold(self, row: Features, cosines: NDArray[np.float32]) -> list[int]:
         items = [] if row.is_code else [item for gold in row.golds for item in self._by_gold.get(gold, ())]
         if len(items) <= _WITH_THE_SAME_GOLD:
             return items
         return [items[place] for place in np.argsort(-cosines[items], kind="stable")[:_WITH_THE_SAME_GOLD]]
 
-    def _resemblance(self, row: Evidence, item: Evidence, cosine: float) -> float:
+    def _resemblance(self, row: Features, item: Features, cosine: float) -> float:
         shared_numbers = self._weight(row.numbers & item.numbers) / (self._weight(row.numbers | item.numbers) + 1)
         if row.is_code or item.is_code or not (row.golds and item.golds):  # tests are weighed by the score alone
             return resemblance(cosine, shared_numbers, 0.0)
@@ -182,19 +192,24 @@ class Index:
         rarity = self._unseen - math.log(len(self._by_gold[gold]) + 1)
         return resemblance(cosine, shared_numbers, same_gold(gold, rarity))
 
-    def _candidates(self, row: Evidence, cosines: NDArray[np.float32]) -> list[int]:
+    def _candidates(self, row: Features, cosines: NDArray[np.float32]) -> list[int]:
+        """Return the few items that are worth scoring. Those with the row's gold get a boost in `cosines`, in place."""
         for gold in row.golds & self._by_gold.keys():
             cosines[self._by_gold[gold]] *= 8
-            cosines[self._by_gold[gold]] += row.is_code
+            if row.is_code:  # a shared test is worth scoring even if no word is shared
+                cosines[self._by_gold[gold]] += 1
         close = np.flatnonzero(cosines > _LEAST_COSINE)
         return list(close[np.argsort(-cosines[close], kind="stable")[:_CANDIDATES]].tolist())
 
-    def _score(self, row: Evidence, item: Evidence) -> float:
-        """1 for a copy. The same gold makes up for other words; another gold leaves room only for typography."""
+    def _score(self, row: Features, item: Features) -> float:
+        """Return how surely the row is a copy of the item, from 0 to 1.
+
+        The same gold makes up for other words; another gold leaves room only for typography.
+        """
         if _quotes(row, item):
             return 1.0
-        is_same_gold, is_code = row.golds & item.golds, row.is_code and item.is_code
-        if row.golds and item.golds and not (is_same_gold or is_code):  # other tests contradict nothing
+        shared_golds, is_code = row.golds & item.golds, row.is_code and item.is_code
+        if row.golds and item.golds and not (shared_golds or is_code):  # other tests contradict nothing
             if row.numbers != item.numbers or row.figures != item.figures:
                 return 0.0
             one, other = set(pairwise(row.tokens)), set(pairwise(item.tokens))
@@ -208,21 +223,24 @@ class Index:
         words = _share(shared_words + shared_formulas / 2 + unusual, other_words + min(other_words, 20))
         likeness = words**0.5 * _share(shared_numbers + 2, other_numbers) * _share(shared_formulas + 15, other_formulas)
         if not is_code:
-            return float(likeness ** (0.6 if is_same_gold else 1.2))
+            return float(likeness ** (0.6 if shared_golds else 1.2))
         # Small tests recur by chance. Sixty characters of them do not.
-        tests = _share(sum(len(str(case)) for case in is_same_gold), 60)
-        return float(max(tests, likeness ** (0.8 if is_same_gold else 1.2)))
+        tests = _share(sum(len(str(case)) for case in shared_golds), 60)
+        return float(max(tests, likeness ** (0.8 if shared_golds else 1.2)))
 
     def _overlap(self, one: frozenset[str], other: frozenset[str], omission: float) -> tuple[float, float]:
-        """The rarity of what they share, and of what differs. What one merely leaves out counts for `omission`."""
+        """Return the rarity of the terms that two sets share, and of those that differ.
+
+        What one set merely leaves out is weighted by `omission`.
+        """
         less, more = sorted((self._weight(one - other), self._weight(other - one)))
         return self._weight(one & other), less + omission * (more - less)
 
     def _weight(self, terms: Iterable[str]) -> float:
         return math.fsum(map(self._rarity.get, terms, repeat(self._unseen)))
 
-    def _vectorise(self, rows: Sequence[Evidence]) -> csr_array:
-        """TF-IDF with binary counts, in which a term that the benchmark lacks still adds to a row's length."""
+    def _vectorise(self, rows: Sequence[Features]) -> csr_array:
+        """Return TF-IDF vectors with binary counts. A term that the benchmark lacks still adds to a row's length."""
         values: list[float] = []
         columns: list[int] = []
         ends = [0]
@@ -237,12 +255,15 @@ class Index:
         return csr_array((values, columns, ends), shape=(len(rows), len(self._columns)), dtype=np.float32)
 
 
-def _quotes(row: Evidence, item: Evidence) -> bool:
-    """Whether the row holds the item's whole question, with only prose around it."""
+def _quotes(row: Features, item: Features) -> bool:
+    """Say whether the row holds the item's whole question, with only prose around it."""
     if item.figures != row.figures or not item.numbers <= row.numbers or not item.terms():
         return False
     before, found, after = f" {' '.join(row.tokens)} ".partition(f" {' '.join(item.tokens)} ")
-    return bool(found) and all(word.isalpha() and len(word) > 1 for word in (*before.split()[-1:], *after.split()[:1]))
+    if not found:
+        return False
+    neighbours = (*before.split()[-1:], *after.split()[:1])
+    return all(word.isalpha() and len(word) > 1 for word in neighbours)
 
 
 def _share(same: float, different: float) -> float:
@@ -255,6 +276,7 @@ def _stem(word: str) -> str:
 
 
 def _golds(problem: Problem) -> frozenset[Hashable]:
+    """Return the problem's answer in a form that equal answers share or, for code, its first test cases."""
     if problem.tests:
         cases = [f"{case['input']}\0{case['output']}" for case in problem.tests["cases"][:20]]
         if problem.tests["kind"] == "assert":  # by arguments and result, as the function may be renamed
@@ -264,6 +286,6 @@ def _golds(problem: Problem) -> frozenset[Hashable]:
         return frozenset()
     if re.fullmatch(r"\d+(?:,\d{3})*", answer):
         return frozenset([int(answer.replace(",", ""))])
-    text = normalise(_DRESSING.sub("", answer))
+    text = normalise(_AROUND_THE_VALUE.sub("", answer))
     value = evaluate(text)
     return frozenset([squeezed(text) if value is None else value])

@@ -33,16 +33,32 @@ _POLITE = ("please", "solve", "following", "this", "problem", "question", "answe
 _FILLER = frozenset((*_ASKING, *_POLITE, "step", "by", "think", "reason", "let", "s", "put", "within"))
 _ROW_NUMBERS = frozenset(("source_id", "index", "idx", "key", "uid", "uuid"))
 """Columns that tell copies apart without being part of the problem."""
+_DETAIL = (
+    r"(?<![\w\\'])[A-Za-z](?![A-Za-z]| [a-zA-Z]{2})"  # a lone letter that no word follows: A against a
+    r"|\.\d+"  # decimals: 2.50 against 2.5
+    r"|(?<!\w{3})-"  # a minus sign, but not the hyphen after a word
+    r"|:(?= ?\d)"  # the colon of 3:4
+)
 
 
 _WORDS = Lexicon(lambda token: token not in _FILLER)
 _MATH = Lexicon(lambda token: token[0] in "0123456789\\+-*/^=<>!%|")
 
 
+class _NearCopy(NamedTuple):
+    """A _NearCopy says which kept row a row nearly repeats, and how closely."""
+
+    kept_place: int
+    similarity: float
+
+
 class _Text(NamedTuple):
+    """A _Text holds a question in the two forms that duplicates are compared by."""
+
     words: str
-    """Without those that change no problem."""
+    """The question's tokens, without the filler words that change no problem."""
     math: list[str]
+    """The question's numbers and operators."""
 
     @classmethod
     def of(cls, problem: Problem) -> "_Text":
@@ -65,7 +81,10 @@ def wording(problem: Problem) -> str:
 
 
 class Duplicates:
-    """Rows are numbered by their place in the input. `fetch` gives back one that was added."""
+    """Duplicates finds the rows that repeat an earlier row, or that conflict with a copy of their question.
+
+    Rows are numbered by their place in the input. `fetch` gives back one that was added.
+    """
 
     def __init__(
         self,
@@ -85,13 +104,14 @@ class Duplicates:
         self._by_math: dict[int, int] = {}
         self._places, self._answers = array("q"), array("Q")  # by entry, of which each distinct text has one
         self._sketched, self._maths, self._sketches = array("q"), array("Q"), array("I")
-        self._copies: dict[int, int] = {}  # to the place of the row that it repeats word for word
-        self._near: dict[int, tuple[int, float]] = {}  # to the place of the row that is kept
+        self._copies: dict[int, int] = {}  # from a row's place to that of the row that it repeats word for word
+        self._near: dict[int, _NearCopy] = {}  # by the place of the row that is dropped
         self._disputed: dict[int, list[str]] = {}  # the differing answers of a row and its copies
         self.look_alikes: list[tuple[str, str]] = []
         """The ids of pairs that are nearly the same but for their answers. One word can do that, so both are kept."""
 
     def add(self, place: int, problem: Problem) -> None:
+        """Take in a row. An exact copy is known at once, and a near copy only after `settle`."""
         if problem.amended:
             self._amended.append(place)
         text, gold = _Text.of(problem), task_of(problem).gold_text(problem)
@@ -127,23 +147,24 @@ class Duplicates:
         self._maths.append(math)
 
     def settle(self) -> None:
-        """Call once every row has been added."""
+        """Find the near duplicates. Call it once every row has been added."""
         self._by_text.clear()
         self._by_math.clear()
-        for place, earlier in self._candidates() if self._sketches else ():
+        candidates = self._candidates() if self._sketches else ()
+        for place, earlier in candidates:
             problem, other = self._fetch(place).problem, self._fetch(earlier).problem
             similarity = similarity_of(problem, other)
             is_disputed = place in self._disputed or earlier in self._disputed
             if similarity < self._similarity or problem.family_id == other.family_id or is_disputed:
                 continue
             if task_of(problem).near_copies_agree(problem, other, similarity, self._grader):
-                self._near[place] = self._near.get(earlier, (earlier,))[0], similarity
+                self._near[place] = _NearCopy(self._kept_for(earlier), similarity)
             elif problem.answer:
                 self.look_alikes.append((other.id, problem.id))
         self._spare_what_was_kept()
 
     def _spare_what_was_kept(self) -> None:
-        """Of the exact copies that one decision reaches, only the first is spared."""
+        """Spare the rows that a person kept. Of the exact copies that one decision reaches, only the first is."""
         firsts: dict[tuple[int, str], int] = {}
         for place in self._amended:
             problem, first = self._fetch(place).problem, self._copies.get(place, place)
@@ -151,7 +172,7 @@ class Duplicates:
                 if self._review.settles(problem, "conflicting_answers"):
                     firsts.setdefault((first, task_of(problem).gold_text(problem)), place)
             elif self._review.settles(problem, "duplicate"):
-                original = self._fetch(self._near.get(first, (first,))[0]).problem
+                original = self._fetch(self._kept_for(first)).problem
                 if original.id != problem.id:
                     firsts.setdefault((first, problem.id), place)
         self._spared = set(firsts.values())
@@ -163,25 +184,35 @@ class Duplicates:
         return self._copies.get(place, place) in self._disputed or (is_repeat and self._drops_repeats)
 
     def fault(self, place: int) -> RowError | None:
-        """Where copies disagree, nothing says which is right, so all are set aside."""
+        """Return why a row is dropped, or None if it is kept.
+
+        Where copies disagree, nothing says which is right, so all are set aside.
+        """
         if not self.drops(place):
             return None
         first = self._copies.get(place, place)
         if answers := self._disputed.get(first):
             listing = "; ".join(brief(answer, 40) for answer in answers)
             return RowError("conflicting_answers", f"duplicates of this question have conflicting answers: {listing}")
-        kept, similarity = self._near.get(first, (first, None))
-        original = self._fetch(kept)
-        how = f"nearly the same question (similarity {similarity:.2f})" if similarity else "the same question"
+        near = self._near.get(first)
+        original = self._fetch(near.kept_place if near else first)
+        how = f"nearly the same question (similarity {near.similarity:.2f})" if near else "the same question"
         return RowError("duplicate", f"{original.where} (id {original.problem.id}) has {how}")
 
     def repeated(self, place: int) -> int:
         """Return the place of the row that a dropped row repeats, or conflicts with."""
-        first = self._copies.get(place, place)
-        return self._near.get(first, (first,))[0]
+        return self._kept_for(self._copies.get(place, place))
+
+    def _kept_for(self, place: int) -> int:
+        """Return the place of the kept row that this row nearly repeats, or else its own place."""
+        near = self._near.get(place)
+        return near.kept_place if near else place
 
     def _differs_in_detail(self, entry: int, problem: Problem) -> bool:
-        """What is usually typography may be why the answers differ, as between A and a, or 2.50 and 2.5."""
+        """Say whether a detail of the two questions explains why their answers differ.
+
+        What is usually typography may matter, as between A and a, or 2.50 and 2.5.
+        """
         other = self._fetch(self._places[entry]).problem
         one, two = (str(_details(each.question)) for each in (problem, other))
         if any(each.question.islower() or each.question.isupper() for each in (problem, other)):
@@ -199,7 +230,10 @@ class Duplicates:
             self._disputed[first] = [task.gold_text(original), task.gold_text(problem)]
 
     def _candidates(self) -> Iterator[tuple[int, int]]:
-        """For each row that shares a band with earlier ones, the best of them: the same answer, then the most alike."""
+        """Give the places of each row that shares a band with earlier ones, and of the best of those.
+
+        The best has the same answer, and then is the most alike.
+        """
         sketches = np.frombuffer(self._sketches, np.uint32).reshape(-1, _BANDS * _ROWS)
         maths = np.asarray(self._maths)
         places, answers = (np.asarray(column)[np.asarray(self._sketched)] for column in (self._places, self._answers))
@@ -218,11 +252,11 @@ class Duplicates:
 
 
 def _details(question: str) -> list[str]:
-    return re.findall(r"(?<![\w\\'])[A-Za-z](?![A-Za-z]| [a-zA-Z]{2})|\.\d+|(?<!\w{3})-|:(?= ?\d)", question)
+    return re.findall(_DETAIL, question)
 
 
 def _neighbours(keys: NDArray[np.uint64]) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
-    """Each row with the one before it that has its key, and with the first. All pairs could be quadratic."""
+    """Pair each row with the previous one that has its key, and with the first. All pairs could be quadratic."""
     order = np.argsort(keys, kind="stable")
     ordered = keys[order]
     later = np.flatnonzero(ordered[1:] == ordered[:-1]) + 1
@@ -237,7 +271,10 @@ def numbers_and_operators(problem: Problem) -> str:
 
 
 def similarity_of(problem: Problem, other: Problem) -> float:
-    """The Jaccard similarity of their word pairs, or 0 if a number or an operator differs or has another's place."""
+    """Return the Jaccard similarity of two questions' word pairs.
+
+    It is 0 if a number or an operator differs, or has another's place.
+    """
     one, two = (_Text.of(each) for each in (problem, other))
     if one.math != two.math and _in_context(one) != _in_context(two):  # whole sentences may have moved
         return 0.0
@@ -246,5 +283,6 @@ def similarity_of(problem: Problem, other: Problem) -> float:
 
 
 def _in_context(text: _Text) -> Counter[tuple[str, str]]:
+    """Count each number or operator together with the token that follows it."""
     math = set(text.math)
-    return Counter(pair for pair in pairwise([*text.words.split(), ""]) if pair[0] in math)
+    return Counter((token, following) for token, following in pairwise([*text.words.split(), ""]) if token in math)

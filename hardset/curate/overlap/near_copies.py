@@ -13,7 +13,10 @@ _MOST_WITH_THE_SAME_NUMBERS = 50
 
 
 class NearCopies:
-    """A near copy is what would count as a benchmark's problem, or as a duplicate but for its answer."""
+    """NearCopies finds the near copies of some original problems.
+
+    A near copy is what would count as a benchmark's problem, or as a duplicate but for its answer.
+    """
 
     def __init__(self, originals: Sequence[Problem], contamination_threshold: float, similarity: float) -> None:
         self._originals, self._threshold, self._similarity = originals, contamination_threshold, similarity
@@ -34,8 +37,7 @@ class NearCopies:
 
     def _with_nearly_its_words(self, problem: Problem) -> list[Problem]:
         candidates = self._by_numbers.get(numbers_and_operators(problem), [])
-        if (
-            len(candidates) > _MOST_WITH_THE_SAME_NUMBERS
-        ):  # so many share them that they say nothing, as with none at all
+        # Numbers that so many problems share say nothing, as with no numbers at all.
+        if len(candidates) > _MOST_WITH_THE_SAME_NUMBERS:
             return []
         return [each for each in candidates if similarity_of(problem, each) >= self._similarity]
