@@ -18,11 +18,14 @@ if TYPE_CHECKING:
 
 NEAR_HELD_OUT = "near_held_out"
 _MOST_GONE = 50_000
-"""Edits are looked for among so many of the training problems that are gone, which are held in memory."""
+"""The most removed training problems among which edits are looked for. They are held in memory."""
 
 
 class Choice:
-    """`sizes` has the number of rows that passed in each family. `passed` gives those rows, each time it is called."""
+    """A Choice decides which families are in the sample, and which of those are held out.
+
+    `sizes` has the number of rows that passed in each family. `passed` gives those rows, each time it is called.
+    """
 
     def __init__(
         self,
@@ -58,6 +61,7 @@ class Choice:
                 )
 
     def apply(self, problem: Problem) -> Row:
+        """Return the row with its split set, or with the reason why it is left out."""
         family = problem.family_id
         if family in self._barred:
             return Row(problem, self._barred[family])
@@ -90,10 +94,8 @@ class Choice:
 
         Return the ids of those problems, by the families that replace them.
         """
-        copies = {
-            copy.id: (copy, original)
-            for copy, original in self._near_copies(list(previous.problems(True))).among(self._new())
-        }
+        held_out = list(previous.problems(held_out=True))
+        copies = {copy.id: (copy, original) for copy, original in self._near_copies(held_out).among(self._new())}
         successors = [copy for copy, original in copies.values() if original.id not in present]
         trained_on = {copy.id for _, copy in self._near_copies(successors).among(previous.problems(held_out=False))}
         edits: dict[str, str] = {}
@@ -133,7 +135,8 @@ class Choice:
         copies = self._near_copies([problem for problem in self._passed() if problem.family_id in wanted])
         kept = (problem for problem in self._passed() if not self.is_left_out(problem))
         in_training = (problem for problem in kept if problem.family_id not in self._held_out)
-        copied = {original.family_id for _, original in copies.among(chain(in_training, previous.problems(False)))}
+        trained_on = chain(in_training, previous.problems(held_out=False))
+        copied = {original.family_id for _, original in copies.among(trained_on)}
         return [family for family in candidates if family not in copied]
 
     def is_left_out(self, problem: Problem) -> bool:

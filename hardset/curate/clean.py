@@ -1,4 +1,4 @@
-"""The curate stage. Rows are screened one by one and shelved on disk, then compared, chosen among and written."""
+"""The curate stage. Rows are screened one by one and stored on disk, then compared, chosen among and written."""
 
 from array import array
 from collections import Counter
@@ -16,7 +16,7 @@ from hardset.curate.settings import CurateSettings
 from hardset.curate.source import LocatedRow, Source
 from hardset.curate.stages.curate import CurateFigures
 from hardset.data.folder import Output
-from hardset.data.problem import Problem, Row
+from hardset.data.problem import Problem
 from hardset.data.shards import size_of
 from hardset.data.spool import DiskList
 from hardset.errors import RowError
@@ -33,6 +33,7 @@ _MOST_LISTED = 100
 
 
 def curate(source: Source, out: Output, session: Session, settings: CurateSettings) -> CurateFigures:
+    """Screen the rows, drop duplicates and benchmarks' problems, and then choose the sample and the split."""
     weights = weights_of(source.mixed, settings.weights)
     previous = Previous.open(settings.previous, out.folder) if settings.previous else None
     benchmarks = None
@@ -41,8 +42,8 @@ def curate(source: Source, out: Output, session: Session, settings: CurateSettin
 
         benchmarks = Benchmarks(settings.against, settings.contamination_threshold, out)
     grader = session.grader
-    shelf: DiskList[LocatedRow] = DiskList(out.scratch)
-    duplicates = Duplicates(shelf.__getitem__, grader, settings.similarity, settings.allow, out.review)
+    stored: DiskList[LocatedRow] = DiskList(out.scratch)
+    duplicates = Duplicates(stored.__getitem__, grader, settings.similarity, settings.allow, out.review)
     screen = Screen(grader, settings.allow, settings.max_characters, settings.filter or (), out.review)
     own_splits: set[str] = set()
     brought_a_split = False
@@ -50,14 +51,16 @@ def curate(source: Source, out: Output, session: Session, settings: CurateSettin
     newcomers = array("q")  # they are compared last, so that a near copy never displaces a row of the earlier version
 
     def passed() -> Iterator[Problem]:
-        return (shelf[place].problem for place, family in enumerate(families) if family and not duplicates.drops(place))
+        for place, family in enumerate(families):
+            if family and not duplicates.drops(place):
+                yield stored[place].problem
 
-    with closing(shelf), closing(screen):
+    with closing(stored), closing(screen):
         with track("curate", source.count) as meter:
             for batch in _batches(source.located(), grader.workers):  # step by step, which is faster than row by row
                 batch = list(_screened(batch, screen, benchmarks, grader.workers))
                 for row in batch:
-                    shelf.append(row)
+                    stored.append(row)
                 for _, problem, fault in batch:
                     if not fault and previous and problem.id not in previous.kept:
                         newcomers.append(len(families))
@@ -69,16 +72,19 @@ def curate(source: Source, out: Output, session: Session, settings: CurateSettin
                     families.append(None if fault else problem.family_id)
                 meter.done += len(batch)
         for place in newcomers:
-            duplicates.add(place, shelf[place].problem)
+            duplicates.add(place, stored[place].problem)
         duplicates.settle()
         sizes = Counter(family for place, family in enumerate(families) if family and not duplicates.drops(place))
         choice = Choice(sizes, passed, settings, weights, previous)
         mix, renewal = MixTally(bool(source.mixed)), Renewal(previous)
-        for place in counted("curate (writing)", range(len(shelf)), source.count):
-            _, problem, fault = shelf[place]
-            if not fault and (fault := duplicates.fault(place)) and source.mixed:
-                mix.count_shared(problem, shelf[duplicates.repeated(place)].problem)
-            problem, fault = Row(problem, fault) if fault else choice.apply(problem)
+        for place in counted("curate (writing)", range(len(stored)), source.count):
+            _, problem, fault = stored[place]
+            if not fault:
+                fault = duplicates.fault(place)
+                if fault and source.mixed:
+                    mix.count_shared(problem, stored[duplicates.repeated(place)].problem)
+            if not fault:
+                problem, fault = choice.apply(problem)
             out.put(problem, fault)
             if not fault:
                 mix.count_kept(problem)
@@ -138,4 +144,6 @@ def _screened(
             yield row
         else:
             problem, fault = next(results)
-            yield LocatedRow(row.where, problem, fault and RowError(fault.reason, f"{row.where}: {fault.detail}"))
+            if fault:
+                fault = RowError(fault.reason, f"{row.where}: {fault.detail}")
+            yield LocatedRow(row.where, problem, fault)

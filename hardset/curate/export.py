@@ -18,6 +18,7 @@ _PROMPT_LIMITS = {"trl": None, "verl": 512, "open-r1": 512}
 
 
 def export(source: Source, out: Output, session: Session, settings: ExportSettings) -> ExportFigures:
+    """Write each gradable row with its prompt, in the columns that the trainer reads."""
     passed = leaving(source.extra, settings.keep_columns, settings.drop_columns)
     out.pass_through(passed)
     left_out = [name for name in source.extra.names if name not in passed.names]
@@ -35,15 +36,23 @@ def export(source: Source, out: Output, session: Session, settings: ExportSettin
         fields = task.export_fields(problem, instructions=f"{templates.system} {task.template(templates)}")
         columns = trainers_columns(settings.format, problem, prompt, fields, index)
         out.keep(problem, **columns)
-        for phase in range(1, 1 + (0 if problem.is_held_out else problem.phase or 0)):
+        last_phase = 0 if problem.is_held_out else (problem.phase or 0)
+        for phase in range(1, last_phase + 1):
             out.repeat(f"phase-{phase}", problem, **columns)
-        longest = max(longest, tokens := count_tokens(prompt))
-        seen["guided" if problem.prefix else "rewrite" if problem.aspect else "original"] += 1
+        tokens = count_tokens(prompt)
+        longest = max(longest, tokens)
+        if problem.prefix:
+            seen["guided"] += 1
+        elif problem.aspect:
+            seen["rewrite"] += 1
+        else:
+            seen["original"] += 1
         seen["too_long"] += bool(limit and tokens > limit)
         seen["ours_only"] += needs_our_reward(settings.format, fields)
     lengths = PromptLengths(longest=longest, limit=limit, over_limit=seen["too_long"])
     policy = source.manifest.policy if source.manifest else None
-    if options := policy and policy.settings.get("chat_template_kwargs"):
+    options = policy.settings.get("chat_template_kwargs") if policy else None
+    if options:
         out.notes.append(f"The rows were measured with the chat template's options {options}; train with the same.")
     if lengths.over_limit:
         out.notes.append(_too_long(lengths, settings.format, is_estimated=not settings.tokenizer))

@@ -24,7 +24,10 @@ def trainers_schema(format: str, own_columns: pa.Schema | None) -> list[pa.Field
 def trainers_columns(
     format: str, problem: Problem, prompt: Messages, fields: ExportFields, index: int
 ) -> dict[str, Any]:
-    """Fill them in. TRL's and open-r1's own rewards parse the gold out of `solution`, so the worked one moves aside."""
+    """Return the values of the columns that a format adds to a row.
+
+    TRL's and open-r1's own rewards parse the gold out of `solution`, so the worked solution moves to another column.
+    """
     shared = {"prompt": prompt, "solution": fields.solution, WORKED: problem.solution}
     if format == "verl":
         return shared | _for_verl(problem, prompt, fields, index)

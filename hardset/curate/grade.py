@@ -20,6 +20,7 @@ _MOST_FAILED = 0.1
 
 
 def grade(source: Source, out: Output, session: Session, settings: GradeSettings) -> GradeFigures:
+    """Grade each row's response, and keep every row with its verdict."""
     names = {name.strip().lower(): name for name in source.extra.names}
     column = names.get(settings.response_column.lower())
     is_reference = settings.response_column == "solution"
@@ -55,7 +56,8 @@ def grade(source: Source, out: Output, session: Session, settings: GradeSettings
                 out.keep(problem, reward=found.reward, verdict_detail=found.detail)
                 verdicts[found.verdict] += 1
             meter.done += len(batch)
-            if len(failures) > min(max(2, _MOST_FAILED * meter.done), source.count - 1):
+            tolerated = min(max(2, _MOST_FAILED * meter.done), source.count - 1)
+            if len(failures) > tolerated:
                 raise HardsetError(f"the grader failed on {len(failures):,} of {meter.done:,} rows: {failures[0]}")
     if failures:
         out.notes.append(f"Warning: the grader failed on {len(failures):,} rows, which are ungradable: {failures[0]}.")

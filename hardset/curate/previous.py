@@ -14,7 +14,7 @@ from hardset.errors import HardsetError
 
 
 class Previous:
-    """It has the rows that version kept, and those that a version before it kept and it did not."""
+    """Previous holds an earlier version's kept rows, and those that a version before it kept and it did not."""
 
     def __init__(self, step: Step) -> None:
         self._step = step
@@ -25,7 +25,7 @@ class Previous:
                 for column in ("family_id", "id"):
                     self._held_out.update(zip(table[column].to_pylist(), is_held_out, strict=True))
         self.kept = {id for table in step.tables("data", ["id"]) for id in table["id"].to_pylist()}
-        """The ids of the rows that were in it."""
+        """The ids of the rows that the earlier version kept."""
 
     @classmethod
     def open(cls, folder: Path, out: Path) -> "Previous | None":
@@ -43,7 +43,7 @@ class Previous:
         return self._held_out.get(problem.id, self._held_out.get(problem.family_id))
 
     def problems(self, held_out: bool | None = None) -> Iterator[Problem]:
-        """Give its rows, or those of one side."""
+        """Give the earlier version's rows, or those of one side of its split."""
         for part in ("data", RETIRED):
             for row in self._step.where(
                 part, ["split"], lambda table: _on_the_side(table["split"].to_pylist(), held_out)
@@ -53,7 +53,7 @@ class Previous:
 
 
 class Renewal:
-    """Counts what a new version has of the one before, and hands on the rows that it lacks."""
+    """A Renewal counts what a new version has of the one before, and hands on the rows that it lacks."""
 
     def __init__(self, previous: Previous | None) -> None:
         self._previous = previous
@@ -81,7 +81,10 @@ def _on_the_side(splits: list[str | None], held_out: bool | None) -> list[bool]:
 
 
 def _at_its_curating(manifest: Manifest, folder: Path) -> Step:
-    """A later stage may have dropped rows, held-out ones too, so only the folder that made the split will do."""
+    """Return the curate step that led to this folder.
+
+    A later stage may have dropped rows, held-out ones too, so only the folder that made the split will do.
+    """
     made_by = next((each for each in reversed(manifest.lineage()) if each.stage == CURATE.name), None)
     if made_by is None or manifest.stage == CURATE.name:
         return Step(manifest, [folder])

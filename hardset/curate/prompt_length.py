@@ -7,16 +7,23 @@ from hardset.errors import HardsetError, brief, require_extra
 from hardset.rollout.plain_chat import with_a_template
 from hardset.rollout.prompts import Messages
 
-_PIECE = re.compile(r"[a-zA-Z]{1,9}|\d|[!-/:-@\[-`{-~]{1,2}|\n|[^\x00-\x7f]")
+_PIECE = re.compile(
+    r"[a-zA-Z]{1,9}"  # a word, or part of a long one
+    r"|\d"
+    r"|[!-/:-@\[-`{-~]{1,2}"  # one or two punctuation marks
+    r"|\n"
+    r"|[^\x00-\x7f]"  # a character outside ASCII
+)
 _CHAT_TEMPLATE = 35
 
 
 def estimate(prompt: Messages) -> int:
-    """For tokenizers that split numbers into digits, as those of Qwen and SmolLM do."""
+    """Estimate a prompt's tokens, for tokenizers that split numbers into digits, as those of Qwen and SmolLM do."""
     return _CHAT_TEMPLATE + sum(len(_PIECE.findall(turn["content"])) for turn in prompt)
 
 
 def counter(model: str | None) -> Callable[[Messages], int]:
+    """Return a function that counts a prompt's tokens with the model's tokenizer, or estimates them without a model."""
     if model is None:
         return estimate
     require_extra("local", "--tokenizer", ", or leave it out for an estimate")

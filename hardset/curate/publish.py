@@ -30,17 +30,19 @@ _ADVICE = {
 
 @dataclass(frozen=True)
 class Publication:
+    """A Publication says what was published, or in a dry run what would be."""
+
     repo: str
     private: bool
     configs: list[str]
     uploaded: list[str]
     removed: list[str]
     commit: str | None
-    """None after a dry run."""
+    """The id of the Hub's commit. It is None after a dry run."""
     columns: list[str] = field(default_factory=list)
-    """Every column that leaves."""
+    """The names of all the published columns."""
     passed_through: list[str] = field(default_factory=list)
-    """Those that are the input's own. A record's fields are listed too, as in `meta.author`."""
+    """The published columns that are the input's own. A record's fields are listed too, as in `meta.author`."""
 
     def __str__(self) -> str:
         where = f"{self.repo} ({'private' if self.private else 'public'}), with the configs {', '.join(self.configs)}"
@@ -48,7 +50,7 @@ class Publication:
         lines += [f"  + {path}" for path in self.uploaded] + [f"  - {path}" for path in self.removed]
         ours = [name for name in self.columns if name not in self.passed_through]
         lines.append(f"hardset's columns: {', '.join(ours)}.")
-        advice = " To choose among them, pass --keep-columns or --drop-columns." * bool(self.passed_through)
+        advice = " To choose among them, pass --keep-columns or --drop-columns." if self.passed_through else ""
         lines.append(f"The input's own columns: {', '.join(self.passed_through) or 'none'}.{advice}")
         return "\n".join(lines)
 
@@ -56,8 +58,9 @@ class Publication:
 def publish(
     folder: Path, manifest: Manifest, card: str, settings: PublishSettings, beside: Mapping[str, str]
 ) -> Publication:
-    """`folder` is an export. Its rejects and its manifest, which names local paths and servers, stay here.
+    """Upload the export in `folder` with its card, and return what was done.
 
+    Its rejects and its manifest, which names local paths and servers, stay here.
     `beside` has the text of other files that the card names.
     """
     shards = [shard for shard in manifest.shards if _REPLACED.fullmatch(shard.path)]
@@ -71,7 +74,16 @@ def publish(
     files |= {name: text.encode() for name, text in beside.items()}
     schema = pq.read_schema(folder / shards[0].path)
     passed = [name for column in manifest.passed_through for name in _with_its_fields(schema.field(column))]
-    plan = Publication(settings.repo, not settings.public, configs, list(files), [], None, schema.names, passed)
+    plan = Publication(
+        repo=settings.repo,
+        private=not settings.public,
+        configs=configs,
+        uploaded=list(files),
+        removed=[],
+        commit=None,
+        columns=schema.names,
+        passed_through=passed,
+    )
     _validate(card)
     try:
         return _commit(HfApi(), plan, files, settings.dry_run)

@@ -14,7 +14,10 @@ from hardset.verify.pool import CallError, WorkerPool, user_folders
 
 
 class Screen:
-    """Runs every filter whose reason is not `allowed`, the cheap ones first. It is safe to call from any thread."""
+    """A Screen runs every filter whose reason is not `allowed`, the cheap ones first.
+
+    It is safe to call from any thread.
+    """
 
     def __init__(
         self,
@@ -65,6 +68,8 @@ class Screen:
 
 
 class _OwnFilter:
+    """An _OwnFilter calls a user's filter function in a worker process."""
+
     def __init__(self, function: str, reason: str) -> None:
         self._function, self._reason = function, reason
         self._pool = WorkerPool(function, path=user_folders())

@@ -21,7 +21,7 @@ def sampled(families: Counter[str], rows: int, seed: int, first: Container[str] 
 
 
 def number_to_hold_out(families: int, size: float) -> int:
-    """`size` is a share, or from 1 up a count."""
+    """Return how many families to hold out. `size` is a share, or from 1 up a count."""
     count = round(size) if size >= 1 else max(round(size * families), 1)
     if families and count >= families:
         raise HardsetError(f"validation = {size:g} would hold out all {families:,} problems; give fewer")

@@ -1,3 +1,5 @@
+"""The settings of reading an input, and of curate, grade, export, preview and publish."""
+
 import re
 from os import PathLike
 from pathlib import Path
@@ -32,16 +34,25 @@ Switch = Literal[
 GoldForm = Literal["label", "text", "index0", "index1"]
 GoldLists = Literal["parts", "alternatives"]
 
+
+class HubSplit(NamedTuple):
+    """A HubSplit names one split of a dataset on the Hub."""
+
+    dataset: str
+    config: str | None
+    split: str
+
+
 BENCHMARKS = {
-    "aime24": ("HuggingFaceH4/aime_2024", None, "train"),
-    "aime25": ("yentinglin/aime_2025", None, "train"),
-    "amc23": ("knoveleng/AMC-23", None, "train"),
-    "math500": ("HuggingFaceH4/MATH-500", None, "test"),
-    "minerva": ("knoveleng/Minerva-Math", None, "train"),
-    "olympiadbench": ("knoveleng/OlympiadBench", None, "train"),
-    "gsm8k": ("openai/gsm8k", "main", "test"),
+    "aime24": HubSplit("HuggingFaceH4/aime_2024", None, "train"),
+    "aime25": HubSplit("yentinglin/aime_2025", None, "train"),
+    "amc23": HubSplit("knoveleng/AMC-23", None, "train"),
+    "math500": HubSplit("HuggingFaceH4/MATH-500", None, "test"),
+    "minerva": HubSplit("knoveleng/Minerva-Math", None, "train"),
+    "olympiadbench": HubSplit("knoveleng/OlympiadBench", None, "train"),
+    "gsm8k": HubSplit("openai/gsm8k", "main", "test"),
 }
-"""Their datasets on the Hub, with config and split."""
+"""The place on the Hub of each benchmark that can be given by name."""
 _MATHFORGE = tuple(name for name in BENCHMARKS if name != "gsm8k")
 
 
@@ -81,7 +92,7 @@ class Reading(Settings):
     decimal_mark: Literal[".", ","] | None = None
     """The decimal mark of the input's answers. A file with semicolons needs it for an answer such as 3,5 or 7.000."""
     limit: int | None = Field(None, ge=1)
-    """Read only the first rows of the input."""
+    """Read only this many rows, from the start of the input."""
     split: str = "train"
     """The split of a Hub dataset, or of a folder whose files are named by split."""
     dataset_config: str | None = None
@@ -100,7 +111,7 @@ AmendmentsPath = Annotated[str, BeforeValidator(_as_amendments_path)]
 
 
 class StageSettings(Reading, Grading):
-    """What every stage takes."""
+    """StageSettings holds the settings that every stage takes."""
 
     amendments: AmendmentsPath | None = None
     """A file of decisions from a review, to apply. They then hold for the later stages too."""
@@ -125,8 +136,9 @@ class Sharding(Settings):
 
 class ArrayJob(NamedTuple):
     number: int
-    """Counted from 0."""
+    """The job's number, counted from 0."""
     of: int
+    """The number of jobs in the array."""
 
 
 def array_job(settings: Settings) -> ArrayJob | None:
@@ -138,7 +150,10 @@ def array_job(settings: Settings) -> ArrayJob | None:
 
 
 def benchmark_names(value: Any) -> list[str]:
-    """A file's name may hold a comma, so only the names of benchmarks are split at one. `mathforge` is its six."""
+    """Return the benchmarks that a setting names. `mathforge` stands for its six.
+
+    A file's name may hold a comma, so only the names of benchmarks are split at one.
+    """
     names: list[str] = []
     for item in map(str, value if isinstance(value, list | tuple) else [value]):
         parts = [part.strip().lower() for part in item.split(",")]
@@ -161,7 +176,7 @@ class CurateSettings(StageSettings, Clustered, Decontaminating):
     missing_options, answer_in_question, ungradable, solution_disagrees, too_long, no_tests, reference_fails,
     constant_output, several_outputs, duplicate, conflicting_answers."""
     max_characters: int = Field(16_000, ge=1)
-    """The longest question that is kept."""
+    """The most characters that a question may have and be kept."""
     similarity: float = Field(0.7, ge=0.5, le=1)
     """The share of word pairs that near duplicates have in common. 1 drops only those that differ in typography."""
     filter: Annotated[tuple[Function, ...] | None, Commas] = None
@@ -175,20 +190,20 @@ class CurateSettings(StageSettings, Clustered, Decontaminating):
     validation: float = Field(0, ge=0)
     """Hold out this share of the families, or this many if it is 1 or more, as the validation split."""
     seed: int = Field(0, ge=0, lt=2**32)
-    """Another seed gives another sample and split."""
+    """The random seed. Another seed gives another sample and split."""
     previous: Path | None = None
     """The folder of an earlier version of this set, from curate or from a run. Its rows stay in the sample and on their
     side of the split, and no near copy of a held-out one enters training."""
 
     @field_serializer("filter")
     def _one_filter_is_text(self, filters: tuple[str, ...] | None) -> str | tuple[str, ...] | None:
-        """Programs read a manifest's one filter as text."""
+        """Write a single filter as text and not as a list, since programs read a manifest's one filter as text."""
         return filters[0] if filters and len(filters) == 1 else filters
 
 
 class GradeSettings(StageSettings, Sharding, Clustered, Rewarding):
     response_column: str = "response"
-    """The input's column of responses. With solution, it checks the reference solutions."""
+    """The input's column of responses to grade. Give solution to check the reference solutions."""
 
 
 class Describing(Settings):
@@ -200,7 +215,7 @@ class Describing(Settings):
 
 class ChoosingColumns(Settings):
     keep_columns: Annotated[tuple[str, ...], Commas] = ()
-    """Let only these of the input's own columns leave: names, patterns such as 'meta_*', or none. Default: all."""
+    """Keep only these of the input's own columns: names, patterns such as 'meta_*', or none. Default: all."""
     drop_columns: Annotated[tuple[str, ...], Commas] = ()
     """Leave out these of the input's own columns: names, or patterns."""
 
@@ -223,7 +238,7 @@ class PublishSettings(Describing, ChoosingColumns):
     repo: str
     """The dataset on the Hub, as owner/name. It is made if it does not exist."""
     public: bool = False
-    """Let anyone read it."""
+    """Let anyone read the dataset."""
     dry_run: bool = False
     """Say what would be uploaded and removed, and change nothing."""
 

@@ -36,14 +36,16 @@ _FEWEST_SAMPLED = 10
 
 
 class LocatedRow(NamedTuple):
+    """A LocatedRow is a row together with its place in the input."""
+
     where: str
-    """Such as "a.jsonl line 7"."""
+    """The row's place, such as "a.jsonl line 7"."""
     problem: Problem
     fault: RowError | None
 
 
 class Sample(NamedTuple):
-    """Some rows of one layout, to check how they were read."""
+    """A Sample holds some rows of one layout, to check how they were read."""
 
     name: str
     layout: Layout
@@ -52,12 +54,21 @@ class Sample(NamedTuple):
     """The same rows as the file has them."""
 
 
+class _SampledRecord(NamedTuple):
+    layout: Layout
+    place: str
+    record: dict[str, Any] | Unreadable
+
+
 class Source:
-    """Can be iterated any number of times. A row that cannot be read comes with its reason, in its place."""
+    """A Source is an input's rows, which can be iterated any number of times.
+
+    A row that cannot be read comes with its reason, in its place.
+    """
 
     manifest: Manifest | None = None
     shown_later: Collection[str] = ()
-    """In a recipe, its columns that any stage's prompt shows."""
+    """In a recipe, the input's columns that any stage's prompt shows."""
     review = Review()
     """A person's decisions, which are applied to each row as it is read."""
     sampled_from: "Source | None" = None
@@ -73,8 +84,9 @@ class Source:
         stages: Mapping[str, "AnyStage"] | None = None,
         keeps_added_columns: bool = False,
     ) -> None:
-        """Open it. If it is the output of one of `stages`, the columns that only that stage's rows have are left out.
+        """Open the input, and work out the layout of each of its files.
 
+        If it is the output of one of `stages`, the columns that only that stage's rows have are left out.
         Without `settles_golds`, a multiple-choice gold that may be an index is left as it is.
         """
         self._stages = stages or {}
@@ -87,9 +99,10 @@ class Source:
             raise HardsetError(f"{name} has no rows")
         self._needs_question = "question" in needs
         made_by = self._stages.get(self.manifest.stage) if self.manifest else None
-        for column in made_by.added_columns() if made_by and not keeps_added_columns else ():
-            for table in tables:  # they are made afresh each time, so no later stage carries them
-                table.types.pop(column.name, None)
+        if made_by and not keeps_added_columns:
+            for column in made_by.added_columns():  # they are made afresh each time, so no later stage carries them
+                for table in tables:
+                    table.types.pop(column.name, None)
         layouts = [recognise(table, settings, needs, settles_golds) for table in tables if table.rows]
         if self.manifest and not (made_by and made_by.scores_trained_model):  # those counts are another model's
             policy = self.manifest.policy
@@ -113,7 +126,9 @@ class Source:
         self.extra = pa.schema([(name, columns.settled(kind)) for name, kind in self._types.items()])
         self._range = range(self.count)
         if job := array_job(settings):
-            self._range = range(*(self._edge(self.count * end // job.of) for end in (job.number, job.number + 1)))
+            start = self._edge(self.count * job.number // job.of)
+            stop = self._edge(self.count * (job.number + 1) // job.of)
+            self._range = range(start, stop)
             self.count = len(self._range)
 
     def whole(self) -> "Source":
@@ -127,12 +142,12 @@ class Source:
 
     @property
     def mixed(self) -> list[MixedSource]:
-        """The sources that its rows were first read from, if they are a mix."""
+        """Return the sources that its rows were first read from, if they are a mix."""
         return self.manifest.mixed if self.manifest else []
 
     @cached_property
     def input(self) -> Input:
-        """What the manifest says of it. This reads every file through."""
+        """Return what the manifest says of the input. This reads every file through."""
         return Input(
             name=self._name,
             sources=[layout.table.name for layout in self._layouts],
@@ -149,13 +164,13 @@ class Source:
 
     @property
     def is_as_written(self) -> bool:
-        """Whether it is a stage's output that nobody has edited since."""
+        """Say whether the input is a stage's output that nobody has edited since."""
         hashes = {shard.sha256 for shard in self.manifest.shards} if self.manifest else set()
         return all(table.fingerprint() in hashes for table in self._all_tables)
 
     @property
     def is_raw(self) -> bool:
-        """Whether any of its rows are not hardset's own."""
+        """Say whether any of the rows are not hardset's own."""
         return not all(layout.native for layout in self._layouts)
 
     def columns_as_stored(self) -> dict[str, str] | None:
@@ -218,10 +233,10 @@ class Source:
             start, stop = start - layout.table.rows, stop - layout.table.rows
 
     def _edge(self, place: int) -> int:
-        """The first place from there that does not part a problem from its rewrites or guided copies."""
+        """Return the first place, from this one on, that does not part a problem from its rewrites or guided copies."""
         if not 0 < place < self.count:
             return place
-        families = (problem.family_id for _, (problem, _) in self._between(place - 1, self.count))
+        families = (row.problem.family_id for _, row in self._between(place - 1, self.count))
         last = next(families)
         return place + sum(1 for _ in takewhile(last.__eq__, families))
 
@@ -242,14 +257,15 @@ class Source:
 
     @property
     def lacks_questions(self) -> bool:
-        """Whether its rows may have no question, and leave it to a prompt to make one of their columns."""
+        """Say whether the rows may have no question, and leave it to a prompt to make one of their columns."""
         return self.has_own_grader and any(not row.problem.question and not row.fault for row in islice(self, 50))
 
     def problems(self) -> Iterator[Problem]:
-        """The rows that could be read."""
+        """Give the problems of the rows that could be read."""
         return (problem for problem, fault in self if not fault)
 
     def _pass_through(self) -> dict[str, pa.DataType]:
+        """Name each column that passes through, apart from hardset's own names, and return the types by those names."""
         unused = [(column, layout.table.types[column]) for layout in self._layouts for column in layout.unused()]
         taken = {*_RESERVED, *(column for column, _ in unused)}
         types: dict[str, pa.DataType] = {}
@@ -262,20 +278,22 @@ class Source:
         return columns.as_text(value) if name in self._mixed else value
 
 
-def _spread_over(layouts: list[Layout], rows: int) -> list[tuple[Layout, str, dict[str, Any] | Unreadable]]:
+def _spread_over(layouts: list[Layout], rows: int) -> list[_SampledRecord]:
     """Take about so many records at even steps, or fewer at longer steps if they are large."""
     step = max(sum(layout.table.rows for layout in layouts) // rows, 1)
-    records = ((layout, *record) for layout in layouts for record in layout.table.every(step))
+    records = (
+        _SampledRecord(layout, place, record) for layout in layouts for place, record in layout.table.every(step)
+    )
     taken, size, thinning = [], 0, 1
     for number, found in enumerate(records):
         if number % thinning == 0:
             taken.append(found)
-            size += size_of(found[-1])
+            size += size_of(found.record)
             if size > _SAMPLE_BYTES and len(taken) >= 2 * _FEWEST_SAMPLED:
                 taken, size, thinning = taken[::2], size // 2, 2 * thinning
     return taken
 
 
 def _unread(layout: Layout, text: str, extra: dict[str, Any]) -> Problem:
-    """What can be kept of a row that is no problem, so that its owner can find it."""
+    """Return what can be kept of a row that is no problem, so that its owner can find it."""
     return Problem.new(brief(text, 1000), "", source=layout.source, extra=extra)

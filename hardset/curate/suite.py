@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 class Suite(Source):
-    """Each file is a benchmark, and so is a stage's folder: its validation split, if it has one."""
+    """A Suite reads several benchmarks as one input.
+
+    Each file is a benchmark, and so is a stage's folder: its validation split, if it has one.
+    """
 
     def __init__(self, name: str, settings: Reading, stages: Mapping[str, "AnyStage"]) -> None:
         self._labels: list[str] = []
@@ -26,15 +29,16 @@ class Suite(Source):
         self.manifest = None  # its rows get another model's counts, which no later stage may take for the policy's
 
     def labelled(self) -> Iterator[tuple[str, Row]]:
+        """Give each row with the name of its benchmark."""
         rows = iter(self)
         for label, layout in zip(self._labels, self._layouts, strict=True):
             yield from ((label, row) for _, row in zip(range(layout.table.rows), rows, strict=False))
 
     def _open(self, name: str, settings: Reading, is_benchmark: bool) -> list[Table]:
         names = [name] if Path(name).expanduser().exists() else benchmark_names(name.split(","))
-        found = [each for name in dict.fromkeys(names) for each in self._tables(name.strip(), settings) if each[1].rows]
-        self._labels = [label for label, _ in found]
-        return [table for _, table in found]
+        found = [pair for each in dict.fromkeys(names) for pair in self._tables(each.strip(), settings)]
+        self._labels = [label for label, table in found if table.rows]
+        return [table for _, table in found if table.rows]
 
     def _tables(self, name: str, settings: Reading) -> list[tuple[str, Table]]:
         if is_hub_name(name) or (name in BENCHMARKS and not Path(name).exists()):
@@ -53,7 +57,10 @@ class Suite(Source):
         return [(self._label(file), table) for file in files for table in open_files([file], settings)]
 
     def _label(self, file: Path) -> str:
-        """Shards such as test-00000-of-00002 are one benchmark. Files of one name in two folders are not."""
+        """Return the name of the benchmark that a file belongs to.
+
+        Shards such as test-00000-of-00002 are one benchmark. Files of one name in two folders are not.
+        """
         stem, folder = file.name.split(".")[0].partition("-0000")[0], file.absolute().parent
         label = folder.name if stem in ("test", "train", "validation", "mean", "") else stem
         return label if self._folders.setdefault(label, folder) == folder else str(file.parent / stem)

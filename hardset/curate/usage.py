@@ -18,7 +18,9 @@ def reward_usage(export: Manifest, longest_prompt: int, folder: str) -> str:
         return _for_verl(export, options, longest_prompt, folder)
     name = "reward" if export.settings["format"] == "trl" else "open_r1_reward"
     bound = "".join(f", {key}={value!r}" for key, value in options.items())
-    imports = f"{'from functools import partial' if bound else ''}\nfrom hardset.verify import {name}\n\n".lstrip()
+    imports = f"from hardset.verify import {name}\n\n"
+    if bound:
+        imports = f"from functools import partial\n{imports}"
     function = f"partial({name}{bound})" if bound else name
     if name == "reward":
         return f"{imports}trainer = GRPOTrainer(model, reward_funcs={function}, train_dataset=problems)"

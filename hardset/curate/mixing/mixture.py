@@ -37,7 +37,10 @@ def open_inputs(stage: "AnyStage", inputs: Inputs, settings: StageSettings, stag
 
 
 class Mixture(Source):
-    """Each row's `source` is its source's name. An input's own column of sources passes through."""
+    """A Mixture reads several sources as one input, and puts each source's name in its rows' `source`.
+
+    An input's own column of sources passes through.
+    """
 
     def __init__(self, mix: Sequence[SourceSettings], opened: Sequence[Source], settings: StageSettings) -> None:
         self._sources = list(zip(mix, opened, strict=True))

@@ -18,20 +18,20 @@ class SourceSettings(Reading):
     input: str = Field(min_length=1)
     """A file, folder, glob, Hub dataset, or another stage's --out."""
     name: str = Field("", max_length=80)
-    """What its rows have in their source column. Default: its file's name."""
+    """The name that the source's rows have in their source column. Default: its file's name."""
     weight: float | None = Field(None, ge=0)
-    """Its share of curate's sample, against the other sources' weights. Default: 1, if another source has a weight."""
+    """The source's share of curate's sample, relative to the others. Default: 1, if another source has a weight."""
     license: str | None = None
-    """Its licence, for the data card."""
+    """The source's licence, for the data card."""
 
     def reading(self) -> dict[str, Any]:
-        """Return what it says of how to read it, which holds over what the stage says."""
+        """Return the reading settings that were given for this source, which override the stage's."""
         return self.model_dump(include=set(Reading.model_fields), exclude_unset=True)
 
 
 Mix = tuple[SourceSettings, ...]
 Inputs = str | Mix
-"""What a stage is told to read."""
+"""The input of a stage: one name, or a mix of sources."""
 
 
 def inputs_of(given: Any) -> Inputs:
@@ -82,4 +82,5 @@ def _name_of(input: str, folders: int) -> str:
     above = [part for part in path.parts[:-1] if part not in ("/", "..")]
     if above and (stem.lower() in _SAYS_NOTHING or "*" in stem):
         stem = above.pop()
-    return "/".join([*(above[-folders:] if folders else []), stem or input])
+    shown_folders = above[-folders:] if folders else []
+    return "/".join([*shown_folders, stem or input])

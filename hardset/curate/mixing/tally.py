@@ -7,6 +7,8 @@ from hardset.data.problem import Problem
 
 
 class MixTally:
+    """A MixTally counts the rows that each source gave, and those that it lost as copies of another source's."""
+
     def __init__(self, is_a_mix: bool) -> None:
         self._is_a_mix = is_a_mix
         self._kept: Counter[str | None] = Counter()

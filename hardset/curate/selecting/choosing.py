@@ -16,10 +16,10 @@ _IS_KEPT = pl.col("reason").is_null()
 
 
 class Fill(NamedTuple):
-    """How one value's quota was met."""
+    """A Fill says how one value's quota was met."""
 
     quota: int | None
-    """None if all its rows are wanted."""
+    """The most rows to keep, or None if all the value's rows are wanted."""
     available: int
 
     @property
@@ -28,14 +28,16 @@ class Fill(NamedTuple):
 
 
 class Choice(NamedTuple):
+    """A Choice holds what the rules decided for every row."""
+
     fates: pl.DataFrame
     """A line for each row, in order: its `reason`, which is null if it is kept, and what `details` needs."""
     quotas: dict[str, Fill]
-    """By value."""
+    """How each quota was met, by its value."""
     candidates: int
-    """The rows, or the families, that `top` had to choose from."""
+    """The number of rows, or of families, that `top` had to choose from."""
     unranked: int
-    """Those that were kept though `by` is null for them."""
+    """The number of rows, or of families, that were kept though `by` is null for them."""
 
 
 def choose(lines: pl.DataFrame, judged: pl.DataFrame, settings: SelectSettings) -> Choice:
@@ -125,6 +127,7 @@ def _within_quotas(rows: pl.DataFrame, settings: SelectSettings) -> tuple[pl.Dat
 
 
 def _within_top(rows: pl.DataFrame, top: int) -> pl.DataFrame:
+    """Mark the rows that are still kept, and that come after the first `top` of those."""
     position = _IS_KEPT.cum_sum().cast(pl.Int64)
     return rows.with_columns(
         reason=pl.when(_IS_KEPT & (position > top)).then(_reason(NOT_IN_TOP)).otherwise("reason"),
@@ -133,6 +136,7 @@ def _within_top(rows: pl.DataFrame, top: int) -> pl.DataFrame:
 
 
 def _with_followers(fates: pl.DataFrame) -> pl.DataFrame:
+    """Mark the guided copies that follow a parent which was dropped."""
     if not fates["follows"].any():
         return fates
     has_parent = pl.col("parent_id").is_in(pl.col("id").filter(pl.col("is_judged") & _IS_KEPT).implode())

@@ -20,6 +20,8 @@ _MOST_SHOWN_BYTES = 40
 
 @dataclass(frozen=True)
 class Rules:
+    """Rules holds the expressions that were given as `where`, `by` and `per`."""
+
     where: Expression | None
     by: Expression | None
     per: Expression | None
@@ -53,9 +55,9 @@ def lineage_of(scan: pl.LazyFrame, rules: Rules, settings: SelectSettings) -> pl
         .collect(engine="streaming")
     )
     names_split = "split" in rules.columns or lines["is_held_out"].all()
-    spares = settings.held_out == "keep" if settings.held_out else not names_split
+    keeps_held_out = settings.held_out == "keep" if settings.held_out else not names_split
     follows = settings.guided == "follow" if settings.guided else _TELL_A_GUIDED_COPY.isdisjoint(rules.columns)
-    lines = lines.with_columns(is_spared=pl.col("is_held_out") & spares, follows=pl.lit(False))
+    lines = lines.with_columns(is_spared=pl.col("is_held_out") & keeps_held_out, follows=pl.lit(False))
     if follows and lines["is_guided"].any():
         parents = pl.col("id").filter(~pl.col("is_guided") & ~pl.col("is_spared"))
         has_parent = pl.col("parent_id").is_in(parents.implode()).fill_null(False)
@@ -95,7 +97,12 @@ def evaluated(scan: pl.LazyFrame, lines: pl.DataFrame, rules: Rules) -> pl.DataF
 
 def _as_truth(results: pl.Series, where: Expression) -> pl.Series:
     if results.dtype not in (pl.Boolean, pl.Null):
-        test = "= 'text'" if results.dtype == pl.String else "> 0" if results.dtype.is_numeric() else "IS NOT NULL"
+        if results.dtype == pl.String:
+            test = "= 'text'"
+        elif results.dtype.is_numeric():
+            test = "> 0"
+        else:
+            test = "IS NOT NULL"
         text = brief(where.text, 60)
         raise HardsetError(
             f"where: should be true or false, and {text} is of type {results.dtype.base_type()}; "
@@ -105,6 +112,7 @@ def _as_truth(results: pl.Series, where: Expression) -> pl.Series:
 
 
 def _single(results: pl.Series, expression: Expression) -> pl.Series:
+    """Return the results as values that can be ranked or grouped. Raises HardsetError if they are nested or binary."""
     if results.dtype.is_nested() or results.dtype == pl.Binary:
         raise HardsetError(
             f"{expression.setting}: should be one number or word for each row, and {brief(expression.text, 60)} is of "
@@ -118,7 +126,7 @@ def _single(results: pl.Series, expression: Expression) -> pl.Series:
 
 
 def _as_value(results: pl.Series) -> pl.Series:
-    """Return them as a quota names them. The level 3.0 is 3."""
+    """Return the results as the text that a quota names them by. The level 3.0 is 3."""
     with explained("per"):
         text = results.cast(pl.String)
     if results.dtype.is_float() or results.dtype.is_decimal():

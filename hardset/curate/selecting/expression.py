@@ -31,11 +31,11 @@ _LENGTHS = ("length", "char_length", "character_length", "octet_length")
 
 @dataclass(frozen=True)
 class Columns:
-    """What an expression may name."""
+    """Columns holds the columns and fields that an expression may name."""
 
     types: Mapping[str, pl.DataType]
     read_as: Mapping[str, str]
-    """From a raw input's own names to hardset's, as from problem to question."""
+    """hardset's name for each of a raw input's columns, such as question for problem."""
 
     def type_at(self, path: Sequence[str]) -> object | None:
         """Return the type of a column or of a field within it, or None if there is none such."""
@@ -51,8 +51,10 @@ class Columns:
 
 @dataclass(frozen=True)
 class Expression:
+    """An Expression is one rule's SQL, as text, as tokens and as polars parsed it."""
+
     setting: str
-    """The one that it was given as: where, by or per."""
+    """The setting that the expression was given as: where, by or per."""
     text: str
     tokens: Sequence[Token]
     parsed: pl.Expr
@@ -70,8 +72,7 @@ class Expression:
         place = 0
         while place < len(self.tokens):
             call = self.tokens[place : place + 4]
-            is_a_call = [token.syntax for token in call[1::2]] == ["(", ")"] and call[2].is_a_name
-            if is_a_call and call[0].syntax in _LENGTHS and call[2].value in named:
+            if _is_a_length_of(call, named):
                 name = "".join(token.written for token in call)
                 lengths[f"hardset: {name}"] = pl.sql_expr(name)
                 words.append(in_double_quotes(f"hardset: {name}"))
@@ -79,7 +80,7 @@ class Expression:
             else:
                 words.append(self.tokens[place].written)
                 place += 1
-        return lengths, pl.sql_expr(" ".join(words)) if lengths else self.parsed
+        return lengths, (pl.sql_expr(" ".join(words)) if lengths else self.parsed)
 
     def plain_columns(self, types: Mapping[str, pl.DataType]) -> list[tuple[str, pl.Expr]]:
         """Return the columns and fields that it names and that hold a number, a truth value or text, by name."""
@@ -89,9 +90,10 @@ class Expression:
 
 
 def parse(setting: str, text: str) -> Expression:
-    """Parse it, and make the checks that need no rows."""
+    """Parse a rule's SQL, and make the checks that need no rows."""
     try:
-        tokens = with_calls_as_columns(typed := checked_tokens(text))
+        typed = checked_tokens(text)
+        tokens = with_calls_as_columns(typed)
     except ValueError as error:
         raise HardsetError(f"{setting}: {error}") from None
     sql = text if tokens == typed else " ".join(token.written for token in tokens)
@@ -109,7 +111,7 @@ def parse(setting: str, text: str) -> Expression:
 
 
 def resolve(setting: str, text: str, columns: Columns) -> Expression:
-    """Return it as an expression over these columns. A column's name needs no quotes if it stands alone."""
+    """Return a rule's SQL as an expression over these columns. A column's name needs no quotes if it stands alone."""
     if text in columns.types:
         expression = Expression(setting, text, [Token("word", text)], pl.sql_expr(in_double_quotes(text)))
     else:
@@ -151,6 +153,15 @@ def explained(setting: str) -> Iterator[None]:
         raise HardsetError(f"{setting}: {cause}; {advice}") from None
 
 
+def _is_a_length_of(tokens: Sequence[Token], columns: Sequence[str]) -> bool:
+    """Say whether the tokens are a call such as length(question), on one of these columns."""
+    if len(tokens) != 4:
+        return False
+    function, opening, argument, closing = tokens
+    is_a_call = opening.syntax == "(" and closing.syntax == ")" and argument.is_a_name
+    return is_a_call and function.syntax in _LENGTHS and argument.value in columns
+
+
 def _check_value(setting: str, column: str, other: Token) -> None:
     """Refuse a value that one of hardset's columns can never hold, or that would be read as a column."""
     allowed, value = VALUES_OF.get("band" if column.startswith("band(") else column, ()), other.value
@@ -187,7 +198,8 @@ def _not_among(name: str, columns: Columns) -> str:
     namesakes = sorted((each for each in names if each.lower().rpartition(".")[2] == name.lower()), key=len)
     similar = list(dict.fromkeys([*namesakes, *(nearest(name, names) or nearest(name, names, cutoff=0))]))[:3]
     listing = ", ".join(each if re.fullmatch(r"[\w.]+", each) else in_double_quotes(each) for each in similar)
-    return f"there is no column {brief(name, 60)}; the nearest {'are' if similar[1:] else 'is'} {listing}"
+    verb = "are" if len(similar) > 1 else "is"
+    return f"there is no column {brief(name, 60)}; the nearest {verb} {listing}"
 
 
 def _is_plain(kind: object) -> bool:

@@ -1,6 +1,7 @@
 """pass_rate('MODEL') and its like: one model's figure from `model_counts`, as a column that a rule can name."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import polars as pl
 
@@ -10,6 +11,14 @@ from hardset.data.queries import in_double_quotes
 from hardset.errors import HardsetError
 
 FIGURES = ("pass_rate", "band", "successes", "rollouts")
+
+
+class _Call(NamedTuple):
+    """A _Call is a call such as pass_rate('my-model'), with the place of its first token."""
+
+    place: int
+    figure: str
+    model: str
 
 
 def with_calls_as_columns(tokens: Sequence[Token]) -> list[Token]:
@@ -23,7 +32,7 @@ def with_calls_as_columns(tokens: Sequence[Token]) -> list[Token]:
 def with_model_columns(scan: pl.LazyFrame, rules: Iterable[str]) -> pl.LazyFrame:
     """Add a column for each call in the rules. It is null on a row which that model has not measured."""
     plain = scan.collect_schema()
-    calls = {(figure, model) for rule in rules if rule not in plain for _, figure, model in _calls_in(rule)}
+    calls = {(call.figure, call.model) for rule in rules if rule not in plain for call in _calls_in(rule)}
     if not calls:
         return scan
     counts = pl.col("model_counts")
@@ -40,17 +49,17 @@ def with_model_columns(scan: pl.LazyFrame, rules: Iterable[str]) -> pl.LazyFrame
     return scan.with_columns(**columns)
 
 
-def _calls(tokens: Sequence[Token]) -> Iterator[tuple[int, str, str]]:
+def _calls(tokens: Sequence[Token]) -> Iterator[_Call]:
     """Give each call's place, figure and model. Raises ValueError if one is not written as a call should be."""
     for place, token in enumerate(tokens):
         rest = tokens[place + 1 : place + 4]
         if token.syntax in FIGURES and rest and rest[0].syntax == "(":
             if len(rest) < 3 or rest[1].kind != "text" or rest[2].syntax != ")":
                 raise ValueError(f"should have a model's name in single quotes, as in {token.syntax}('my-model')")
-            yield place, token.syntax, rest[1].value
+            yield _Call(place, figure=token.syntax, model=rest[1].value)
 
 
-def _calls_in(rule: str) -> list[tuple[int, str, str]]:
+def _calls_in(rule: str) -> list[_Call]:
     try:
         return list(_calls(checked_tokens(rule)))
     except ValueError:  # parsing the rule reports this, with the setting that it was given as

@@ -9,9 +9,9 @@ from typing import Any, Literal
 Amount = int | float | Literal["all"]
 Quota = dict[str, Amount]
 OTHERS = "*"
-"""Stands for each value that is not named."""
+"""The key that stands for each value that is not named."""
 NULL = "null"
-"""Stands for the rows that have no value, which `OTHERS` does not cover."""
+"""The key that stands for the rows that have no value, which `OTHERS` does not cover."""
 
 
 def read_quota(written: Any) -> Quota:
@@ -80,9 +80,17 @@ def _shared_out(total: int, weights: Mapping[str, Fraction]) -> dict[str, int]:
 
 
 def _flattened(table: Mapping[Any, Any], start: str = "") -> Iterator[tuple[str, Any]]:
-    """TOML and --set read a name such as gsm8k.jsonl as a table within a table."""
+    """Give each value of a table with its amount, joining the keys of nested tables by dots.
+
+    TOML and --set read a name such as gsm8k.jsonl as a table within a table.
+    """
     for key, amount in table.items():
-        value = NULL if key is None else json.dumps(key) if isinstance(key, bool) else str(key)
+        if key is None:
+            value = NULL
+        elif isinstance(key, bool):
+            value = json.dumps(key)
+        else:
+            value = str(key)
         if isinstance(amount, Mapping):
             yield from _flattened(amount, f"{start}{value}.")
         else:

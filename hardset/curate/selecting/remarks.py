@@ -17,7 +17,7 @@ from hardset.errors import brief
 
 _MOST_NAMED = 8
 _MOST_COMPARED = 2000
-"""The nearest value is looked for among so many."""
+"""The most values among which the nearest is looked for."""
 
 
 def on_columns(rules: Rules, columns: Columns) -> Iterator[str]:
@@ -51,7 +51,7 @@ def on_nulls(fates: pl.DataFrame, columns: Columns) -> Iterator[str]:
         return
     remark = f"The expression is null, and so not true, for {_count(dropped.height, 'row')}"
     nulls = Counter(name for seen in dropped["seen"].head(1000) for name in re.findall(r"[;,] ([^;,]+) is null", seen))
-    name = nulls.most_common(1)[0][0] if nulls else None
+    name = max(nulls, key=nulls.__getitem__, default=None)
     if name is None:
         yield f"{remark}. To keep them, write coalesce(EXPRESSION, true)."
     elif name in MEASURED and dropped.height == fates["is_judged"].sum():
@@ -95,6 +95,7 @@ def on_amounts(choice: Choice, settings: SelectSettings, values: Sequence[str]) 
 
 
 def on_lineage(fates: pl.DataFrame) -> Iterator[str]:
+    """Say what became of the held-out rows and the guided copies."""
     if spared := int(fates["is_spared"].sum()):
         yield (
             f"The rules left the {_count(spared, 'validation row')} alone, so that scores stay comparable. "
@@ -108,11 +109,15 @@ def on_lineage(fates: pl.DataFrame) -> Iterator[str]:
         )
     is_kept = pl.col("reason").is_null()
     parents = fates.select(pl.col("parent_id").filter(is_kept & pl.col("is_guided"))).to_series()
-    if parents.len() and (orphans := int((~parents.is_in(fates.filter(is_kept)["id"].implode())).sum())):
+    if not parents.len():
+        return
+    kept_ids = fates.filter(is_kept)["id"].implode()
+    if orphans := int((~parents.is_in(kept_ids)).sum()):
         yield f"The parent of {_count(orphans, 'kept guided row')} is not kept, so that problem is never put unguided."
 
 
 def on_phases(before: Sequence[int], after: Sequence[int]) -> Iterator[str]:
+    """Say whether the selection emptied a phase, or changed the phases' sizes."""
     if len(after) < len(before):
         yield (
             f"Warning: no problem is left in phase {len(after)} or later, so export and train end before it. "
@@ -126,9 +131,9 @@ def _nearest_value(value: str, values: Sequence[str]) -> str:
     similar = nearest(value, values, cutoff=0.6) or [each for each in values if value.lower() in each.lower()]
     if similar:
         return f" The nearest is {as_text(brief(similar[0], 60))}."
-    return (
-        f" It has {_listed([as_text(brief(each, 40)) for each in values])}." if 0 < len(values) <= _MOST_NAMED else ""
-    )
+    if 0 < len(values) <= _MOST_NAMED:
+        return f" It has {_listed([as_text(brief(each, 40)) for each in values])}."
+    return ""
 
 
 def _listed(items: Sequence[str]) -> str:

@@ -21,9 +21,11 @@ _SCRATCH_SHARD_BYTES = 1 << 28
 
 @dataclass(frozen=True)
 class StoredRows:
+    """StoredRows holds the input's rows as Parquet files."""
+
     files: Sequence[Path]
     stored_as: Mapping[str, str]
-    """From each column's name to the one that it has in the files."""
+    """The name that each column has in the files."""
     count: int
 
     def scan(self) -> pl.LazyFrame:

@@ -40,7 +40,7 @@ class SelectSettings(StageSettings):
     """Whether a guided copy follows its parent, or is selected as any row is. Default: follow, unless a rule names
     prefix, prefix_origin, aspect, parent_id or id."""
     seed: int = Field(0, ge=0, lt=2**32)
-    """Another seed breaks ties in another way, and gives another sample."""
+    """The random seed. Another seed breaks ties in another way, and gives another sample."""
 
     @model_validator(mode="after")
     def _rules_are_whole(self) -> Self:

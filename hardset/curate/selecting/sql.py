@@ -13,12 +13,16 @@ from hardset.errors import brief
 
 Kind = Literal["text", "quoted", "number", "word", "sign"]
 
+_COMMENT = r"--|/\*|//"  # the start of a comment
+_LONG_SIGN = r"<=>|->>|->|<=|>=|<>|!=|==|\|\||::"
+_MATCH_SIGN = r"!?~~?\*?"  # ~, ~* or !~~
+_SHORT_SIGN = r"[-+*/%=<>(),.\[\]]"
 _PATTERNS: dict[Kind, str] = {
     "text": r"'(?:[^']|'')*'",  # 'it''s'
     "quoted": r'"(?:[^"]|"")*"|`[^`]*`(?!`)',  # "my column"
     "number": r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?!\w)",  # 1.5e-3
     "word": r"[^\W\d]\w*(?![\w'\"])",  # pass_rate, but not the E of E'\n'
-    "sign": r"(?!--|/\*|//)(?:<=>|->>|->|<=|>=|<>|!=|==|\|\||::|!?~~?\*?|[-+*/%=<>(),.\[\]])",
+    "sign": f"(?!{_COMMENT})(?:{_LONG_SIGN}|{_MATCH_SIGN}|{_SHORT_SIGN})",
 }
 _TOKEN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items()))
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -38,7 +42,7 @@ _COMPARISONS = {*_EQUALITIES, "<", "<=", ">", ">="}
 _ENDS_A_COMPARISON = {"and", "or", "case", "when", "then", "else", "end", ","}
 _DEEPEST = 50
 _MOST_OPERATORS = 500
-"""polars takes minutes over an expression with thousands."""
+"""The most operators that an expression may have. polars takes minutes over one with thousands."""
 
 
 class Token(NamedTuple):
@@ -47,7 +51,7 @@ class Token(NamedTuple):
 
     @property
     def value(self) -> str:
-        """The name or the text, without its quotes."""
+        """Return the name or the text, without its quotes."""
         if self.kind not in ("text", "quoted"):
             return self.written
         quote = self.written[0]
@@ -55,7 +59,7 @@ class Token(NamedTuple):
 
     @property
     def syntax(self) -> str:
-        """The keyword or sign that it may be, in lower case. It is empty for anything in quotes."""
+        """Return the keyword or sign that the token may be, in lower case. It is empty for anything in quotes."""
         return self.written.lower() if self.kind in ("word", "sign") else ""
 
     @property
@@ -64,7 +68,7 @@ class Token(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """A column that is tested for being one value, as in band = 'hard'. IN gives one for each of its values."""
+    """A Comparison tests a column for being one value, as in band = 'hard'. IN gives one for each of its values."""
 
     path: tuple[str, ...]
     other: Token
@@ -106,7 +110,7 @@ def comparisons(tokens: Sequence[Token]) -> Iterator[Comparison]:
             continue
         if syntax(after) in _EQUALITIES and after + 1 < len(tokens) and syntax(after + 2) not in ("||", "::", "."):
             yield Comparison(path, tokens[after + 1])
-        place = after + (syntax(after) == "not")
+        place = after + 1 if syntax(after) == "not" else after
         if syntax(place) == "in" and syntax(place + 1) == "(":
             place += 2
             while syntax(place + 1) in (",", ")"):
@@ -140,7 +144,10 @@ def _after_space(expression: str, place: int) -> int:
 
 
 def _refuse_queries(tokens: Sequence[Token]) -> None:
-    """A query has SELECT, or opens a bracket with another keyword. A file is read only by a function named read_*."""
+    """Raise ValueError if the tokens hold a query, or could read a file.
+
+    A query has SELECT, or opens a bracket with another keyword. A file is read only by a function named read_*.
+    """
     for before, token in pairwise([Token("sign", "("), *tokens]):
         if token.syntax == "(" and before.value.lower().startswith("read_"):
             raise ValueError(f"can read no file, so {brief(before.value, 30)} is refused; use the input's own columns")
@@ -154,7 +161,10 @@ def _refuse_queries(tokens: Sequence[Token]) -> None:
 def _check_brackets(tokens: Sequence[Token]) -> None:
     depth = 0
     for token in tokens:
-        depth += (token.syntax in ("(", "[")) - (token.syntax in (")", "]"))
+        if token.syntax in ("(", "["):
+            depth += 1
+        elif token.syntax in (")", "]"):
+            depth -= 1
         if depth < 0:
             raise ValueError("closes a bracket that is not open; take it out")
         if depth > _DEEPEST:
@@ -164,7 +174,10 @@ def _check_brackets(tokens: Sequence[Token]) -> None:
 
 
 def _check_length(tokens: Sequence[Token]) -> None:
-    """Commas do not count, nor the sign of a number after one, so that a list may be of any length."""
+    """Raise ValueError if the expression has too many operators.
+
+    Commas do not count, nor the sign of a number after one, so that a list may be of any length.
+    """
     unlisted = (token for before, token in pairwise(tokens) if "," not in (before.syntax, token.syntax))
     if sum(token.kind == "sign" or token.syntax in ("and", "or", "is") for token in unlisted) > _MOST_OPERATORS:
         raise ValueError(f"has more than {_MOST_OPERATORS} operators; list many values with IN ('a', 'b')")

@@ -26,10 +26,11 @@ from hardset.rollout.session import Session
 
 _MOST_QUOTAS_RECORDED = 40
 _MOST_UNDER_WAY = 12
-"""Tasks that wait to be written, each with a row group in memory."""
+"""The most tasks that may wait to be written, each with a row group in memory."""
 
 
 def select(source: Source, out: Output, session: Session, settings: SelectSettings) -> SelectFigures:
+    """Keep the rows that the rules choose, and reject each of the others with the rule that dropped it."""
     rows = stored_rows(source, out)
     if not rows.count:
         return SelectFigures()
@@ -52,13 +53,17 @@ def select(source: Source, out: Output, session: Session, settings: SelectSettin
     _fail_if_none_is_chosen(choice.fates, settings, notes)
     phases = _phase_sizes(choice.fates)
     out.notes += [*notes, *remarks.on_lineage(choice.fates)]
-    out.notes += remarks.on_phases(phases.before, phases.after) if phases else ()
+    if phases:
+        out.notes += remarks.on_phases(phases.before, phases.after)
     _copy(rows, choice.fates, out, settings)
     return _figures(choice, phases)
 
 
 def _fail_if_none_is_chosen(fates: pl.DataFrame, settings: SelectSettings, notes: Sequence[str]) -> None:
-    """Held-out rows alone are no result, and writing every other row as a reject would help nobody."""
+    """Raise HardsetError if the rules keep none of the rows that they judge.
+
+    Held-out rows alone are no result, and writing every other row as a reject would help nobody.
+    """
     if not (fates["is_judged"] & fates["reason"].is_null()).any():
         judged = fates.filter("is_judged")
         first = details(judged.head(1), settings)[0]
@@ -95,7 +100,10 @@ def _copy(rows: StoredRows, fates: pl.DataFrame, out: Output, settings: SelectSe
 
 
 def _tell_the_review(table: pa.Table, fates: pl.DataFrame, out: Output) -> None:
-    """No decision overrules a rule, but a row that a person wanted and a rule dropped is to be counted."""
+    """Tell the review what became of the rows that it has decisions on.
+
+    No decision overrules a rule, but a row that a person wanted and a rule dropped is to be counted.
+    """
     rows = table.filter(fates["is_reviewed"].to_arrow()).to_pylist()
     for row, reason in zip(rows, fates.filter("is_reviewed")["reason"], strict=True):
         out.review.written(Row(as_problem(row), RowError(reason, "") if reason else None))
