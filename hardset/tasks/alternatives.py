@@ -9,6 +9,8 @@ from hardset.verify.verdict import Grade
 
 
 class AnyAnswerGrader:
+    """An AnyAnswerGrader wraps a grader, and accepts a reply that matches the gold or any of its alternatives."""
+
     def __init__(self, grader: TaskGrader) -> None:
         self._grader = grader
 

@@ -16,12 +16,12 @@ NO_VERL_SCORER = "hardset"
 
 
 class TaskGrader(Protocol):
-    """Grades replies to the problems of one task. It is safe to call from any thread."""
+    """A TaskGrader grades replies to the problems of one task. It is safe to call from any thread."""
 
     def grade(self, response: str, problem: Problem, partial_credit: bool = False) -> Grade: ...
 
     def grade_at_once(self, response: str, problem: Problem) -> Grade | None:
-        """Grade it, or return None if that would mean waiting for another process."""
+        """Grade the response, or return None if that would mean waiting for another process."""
 
     def prepare(self, problem: Problem) -> None:
         """Fail now, before any response is bought, if this machine cannot grade this kind of problem."""
@@ -30,38 +30,38 @@ class TaskGrader(Protocol):
 
 
 class Grader(TaskGrader, Protocol):
-    """Grades responses to any problem, with their thinking removed."""
+    """A Grader grades responses to any problem, with their thinking removed."""
 
     @property
     def version(self) -> str: ...
 
     @property
     def is_cacheable(self) -> bool:
-        """Whether `version` changes whenever a verdict could."""
+        """Say whether `version` changes whenever a verdict could."""
 
     @property
     def workers(self) -> int:
-        """How many responses it can work on at once."""
+        """Return the number of responses that the grader can work on at once."""
 
     def key(self, problem: Problem) -> bytes:
         """Hash all that a verdict depends on but the response."""
 
     def training_key(self, problem: Problem) -> bytes:
-        """Hash the same without hardset's own rules, so that an upgrade does not train a finished phase again."""
+        """Hash what `key` does but hardset's own rules, so that an upgrade does not train a finished phase again."""
 
     def check_gold(self, problem: Problem) -> RowError | None:
         """Say why no response to this problem could be graded, if that is so."""
 
 
 Filter = Callable[[Problem, Grader], str | None]
-"""Says why a problem is unfit for RL, or returns None. It keeps what it is unsure of."""
+"""A filter says why a problem is unfit for RL, or returns None. It keeps what it is unsure of."""
 
 
 class ExportFields(NamedTuple):
-    """What the trainers' own rewards read."""
+    """ExportFields holds the columns that the trainers' own rewards read."""
 
     solution: str | None
-    """TRL and open-r1 parse the gold answer out of this."""
+    """The text out of which TRL and open-r1 parse the gold answer."""
     ground_truth: str
     verl_scorer: str
     verification_info: dict[str, Any] | None = None
@@ -69,10 +69,10 @@ class ExportFields(NamedTuple):
 
 
 class Task(ABC):
-    """All that differs between domains. The defaults suit a problem whose gold answer is a piece of text."""
+    """A Task holds all that differs between domains. The defaults suit a problem whose gold is a piece of text."""
 
     filters: ClassVar[Mapping[str, Filter]] = {}
-    """By their reasons, the cheap ones first."""
+    """The task's filters, keyed by the reason for which each drops a row. The cheap ones come first."""
     rewrites: ClassVar[tuple[str, ...]] = ()
     """The steps of `augment` that keep such a problem's answer."""
     has_specification: ClassVar[bool] = False
@@ -94,11 +94,11 @@ class Task(ABC):
     def open_grader(self, settings: Grading) -> TaskGrader: ...
 
     def check_gold(self, problem: Problem) -> RowError | None:
-        """Say why the built-in grader could grade no response to it, if that is so."""
+        """Say why the built-in grader could grade no response to the problem, if that is so."""
         return None
 
     def check_reference(self, problem: Problem, grader: Grader) -> Row:
-        """Try its reference solutions. This is the last filter, and it may choose among them."""
+        """Try the problem's reference solutions. This is the last filter, and it may choose among them."""
         return Row(problem)
 
     def guess_rate(self, problem: Problem) -> float:

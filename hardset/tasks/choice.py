@@ -28,7 +28,10 @@ def _ungradable(problem: Problem, grader: Grader) -> str | None:
 
 
 def _solution_disagrees(problem: Problem, grader: Grader) -> str | None:
-    """Only a boxed answer counts, since an explanation goes through the wrong options too."""
+    """Report a reference solution that ends in another option than the gold.
+
+    Only a boxed answer counts, since an explanation goes through the wrong options too.
+    """
     if "\\boxed" not in (problem.solution or ""):
         return None
     grade = grader.grade(problem.solution or "", problem)
@@ -37,7 +40,10 @@ def _solution_disagrees(problem: Problem, grader: Grader) -> str | None:
 
 
 class ChoiceTask(Task):
-    """No rewrite applies: a model would reword the options, and a checker could confirm one by guessing."""
+    """ChoiceTask is the task of multiple-choice problems.
+
+    No rewrite applies: a model would reword the options, and a checker could confirm one by guessing.
+    """
 
     filters: ClassVar[Mapping[str, Filter]] = {
         "multiple_choice": _can_be_guessed,
@@ -48,7 +54,10 @@ class ChoiceTask(Task):
     }
 
     def template(self, templates: Templates) -> str:
-        """The grader takes a letter or an option's text, so math's prompt serves, and so do rollouts bought with it."""
+        """Choose the multiple-choice prompt if one is set, and otherwise math's.
+
+        The grader takes a letter or an option's text, so math's prompt serves, and so do rollouts bought with it.
+        """
         return templates.choice_prompt or templates.prompt
 
     def open_grader(self, settings: Grading) -> ChoiceGrader:
@@ -65,7 +74,7 @@ class ChoiceTask(Task):
         return dict(zip(LETTERS, problem.option_texts or (), strict=False)).get(problem.answer, "")
 
     def compared_text(self, problem: Problem) -> str:
-        """The same options in another order are the same problem."""
+        """Return the question with its options sorted, since the same options in another order are the same problem."""
         listed = listed_options(problem.question)
         if listed is None or len(listed.texts) != len(problem.option_texts or ()):
             return problem.question

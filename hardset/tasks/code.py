@@ -20,6 +20,8 @@ _SURE_WITHOUT_SHARED_TESTS = 0.9
 
 
 class CodeTask(Task):
+    """CodeTask is the task of problems that a program solves."""
+
     filters: ClassVar[Mapping[str, Filter]] = {
         "no_tests": code_filters.no_tests,
         "ungradable": code_filters.ungradable,

@@ -56,7 +56,9 @@ _ALLOWS_ANY = (
 _ANY_OUTPUT = re.compile("|".join(_ALLOWS_ANY), re.IGNORECASE | re.MULTILINE)
 _ASSERT = re.compile(r"^[ \t]*assert\b.*", re.MULTILINE)
 _EXPECTS_ONE_VALUE = re.compile(r"\s*assert candidate\(.*\) == [^a-z]")  # assert candidate(n = 2) == [0, 1]
-_INTERACTIVE = re.compile(r"\bthis (?:is an|problem is) interactive\b|^[-#* ]*interaction[-#*: ]*$", re.I | re.M)
+_SAYS_INTERACTIVE = r"\bthis (?:is an|problem is) interactive\b"  # "This is an interactive problem"
+_INTERACTION_HEADING = r"^[-#* ]*interaction[-#*: ]*$"  # "## Interaction"
+_INTERACTIVE = re.compile(f"{_SAYS_INTERACTIVE}|{_INTERACTION_HEADING}", re.IGNORECASE | re.MULTILINE)
 _EXAMPLES = re.compile(r"^[-#* ]*(?:examples?|samples?(?: input)?|notes?)[-#*: \d]*$", re.IGNORECASE | re.MULTILINE)
 _INLINE_IMAGE = re.compile(r"[\w,] (?:<image>|\[Image\])(?:[,.]| [a-z(])")
 _GUESSABLE = 10  # characters
@@ -74,13 +76,16 @@ def ungradable(problem: Problem, grader: Grader) -> str | None:
 
 
 def missing_figure(problem: Problem, grader: Grader) -> str | None:
-    """A contest's pictures only illustrate. One in the middle of a sentence stands for a formula."""
+    """Report a picture in the middle of a sentence, which stands for a formula. Other pictures only illustrate."""
     statement = _EXAMPLES.split(problem.question, maxsplit=1)[0]
     mark = None if problem.images else _INLINE_IMAGE.search(statement)
-    return mark and f"a formula was lost: '{brief(statement[max(mark.start() - 60, 0) : mark.end() + 20])}'"
+    if not mark:
+        return None
+    return f"a formula was lost: '{brief(statement[max(mark.start() - 60, 0) : mark.end() + 20])}'"
 
 
 def several_outputs(problem: Problem, grader: Grader) -> str | None:
+    """Report a problem that is interactive or allows several outputs, and has no checker to judge them."""
     assert problem.tests
     if problem.tests["checker"] or (problem.tests["kind"] == "assert" and not _expects_exact_values(problem.tests)):
         return None
@@ -89,13 +94,16 @@ def several_outputs(problem: Problem, grader: Grader) -> str | None:
 
 
 def _expects_exact_values(tests: dict[str, Any]) -> bool:
-    """A person's asserts may allow for every right result, but LeetCodeDataset's were made by running a program."""
+    """Say whether every assert of the harness compares a call with one fixed value.
+
+    A person's asserts may allow for every right result, but LeetCodeDataset's were made by running a program.
+    """
     asserts = [] if tests["cases"] else _ASSERT.findall(tests["harness"] or "")
     return bool(asserts) and all(map(_EXPECTS_ONE_VALUE.match, asserts))
 
 
 def constant_output(problem: Problem, grader: Grader) -> str | None:
-    """A program that ignores its input passes if, and only if, every test expects the same."""
+    """Report a problem whose tests all expect the same output, so that a program that ignores its input passes."""
     assert problem.tests
     cases = problem.tests["cases"]
     if problem.tests["checker"]:
@@ -134,8 +142,9 @@ def with_passing_reference(problem: Problem, grader: Grader) -> Row:
         return Row(problem, RowError("ungradable", f"its reference program cannot be judged: {brief(cause, 150)}"))
     if not failures:
         return Row(problem)
-    tried = (
-        "its reference program fails" if len(failures) == 1 else f"{len(failures)} reference programs fail; the first"
-    )
+    if len(failures) == 1:
+        tried = "its reference program fails"
+    else:
+        tried = f"{len(failures)} reference programs fail; the first"
     first = failures[0]
     return Row(problem, RowError("reference_fails", f"{tried}: {first.verdict}, {brief(first.detail, 150)}"))

@@ -18,36 +18,49 @@ _POINTING_WORDS = (
     *("displays", "records"),
 )
 """Every way to point at a figure has one of these. "The graph of y = x" has none, and is spared the patterns."""
-_IMAGE_MARK = re.compile(
-    r"!\[[^\]\n]{0,200}\]\([^)\s]|<img\b|<image(?:_?\d+)?>|\[img\]|\[image\]|\\includegraphics"
-    r"|[\[(](?:figure|diagram|image|picture) (?:omitted|missing|removed|not (?:shown|included|available))[\])]"
-    r"|/[\w.%-]{1,200}\.(?:png|jpe?g|gif|svg)\b",
-    re.IGNORECASE,
+_IMAGE_MARKS = (
+    r"!\[[^\]\n]{0,200}\]\([^)\s]",  # ![a triangle](1.png)
+    r"<img\b|<image(?:_?\d+)?>|\[img\]|\[image\]|\\includegraphics",  # <image_1>
+    # "[figure omitted]"
+    r"[\[(](?:figure|diagram|image|picture) (?:omitted|missing|removed|not (?:shown|included|available))[\])]",
+    r"/[\w.%-]{1,200}\.(?:png|jpe?g|gif|svg)\b",  # /triangle.png
 )
-_DATA_IN_TEXT = re.compile(r"\\begin\{|\|[^\S\n]*\n\s*\||<table|\d\s*\n.*\d\s*\n.*\d")
+_IMAGE_MARK = re.compile("|".join(_IMAGE_MARKS), re.IGNORECASE)
+_TABLE = r"\\begin\{|\|[^\S\n]*\n\s*\||<table"  # \begin{tabular}, or a table in Markdown or HTML
+_ROWS_OF_NUMBERS = r"\d\s*\n.*\d\s*\n.*\d"  # "Mon 3", "Tue 5" and "Wed 4" on three lines
+_DATA_IN_TEXT = re.compile(f"{_TABLE}|{_ROWS_OF_NUMBERS}")
 
 # The ways to point at a figure.
-_ONLY_IN_THE_FIGURE = re.compile(
-    rf"\b(?:look at|use|using|according to) the {_FIGURE} (?:below|above|shown|and)\b|\bare shown\."
-    r"|\b(?:chart|histogram|spinner|bar graph|line graph|directions) (?:shown|below|above)\b",
-    re.IGNORECASE,
+_ORDERS_TO_LOOK = (
+    rf"\b(?:look at|use|using|according to) the {_FIGURE} (?:below|above|shown|and)\b",  # "use the graph below"
+    r"\bare shown\.",  # "The results are shown."
+    r"\b(?:chart|histogram|spinner|bar graph|line graph|directions) (?:shown|below|above)\b",  # "the spinner shown"
 )
-_POINTS_AT_FIGURE = re.compile(
-    rf"\b{_FIGURE}s? (?:shown )?(?:below|above|(?:on|to|at) the (?:right|left))\b(?! (?:the|a|an|its|by|and)\b| \$)"
-    rf"|\b(?:accompanying|adjoining|attached) {_FIGURE}"
-    rf"|\b(?:shown|seen|depicted|illustrated|pictured) in (?:the )?(?:following |given )?(?:{_FIGURE}|fig\.)"
-    r"|\b(?:in|see|refer to) (?:the )?(?:(?:figure|diagram)\s?[,).?]|fig(?:ure|\.) ?\d)"
-    r"|\b(?:shown|pictured) (?:below|above)",
-    re.IGNORECASE,
+_ONLY_IN_THE_FIGURE = re.compile("|".join(_ORDERS_TO_LOOK), re.IGNORECASE)
+_SURE_POINTERS = (
+    # "the figure on the right", but not "the graph below the axis"
+    rf"\b{_FIGURE}s? (?:shown )?(?:below|above|(?:on|to|at) the (?:right|left))\b(?! (?:the|a|an|its|by|and)\b| \$)",
+    # "the accompanying diagram"
+    rf"\b(?:accompanying|adjoining|attached) {_FIGURE}",
+    # "shown in the following figure"
+    rf"\b(?:shown|seen|depicted|illustrated|pictured) in (?:the )?(?:following |given )?(?:{_FIGURE}|fig\.)",
+    # "In the diagram," or "see Fig. 2"
+    r"\b(?:in|see|refer to) (?:the )?(?:(?:figure|diagram)\s?[,).?]|fig(?:ure|\.) ?\d)",
+    # "pictured below"
+    r"\b(?:shown|pictured) (?:below|above)",
 )
+_POINTS_AT_FIGURE = re.compile("|".join(_SURE_POINTERS), re.IGNORECASE)
 _DRAWN = "figure|diagram|picture|grid|map|maze|net|network|shape|board"
-_MAY_POINT_AT_FIGURE = re.compile(
-    r"\bas (?:shown|pictured|illustrated|depicted)\b"
-    rf"|\b(?:{_DRAWN}) (?:shown|below(?! (?:the|a|an|its)\b))\b|\b(?:following|given) (?:figure|diagram|picture)\b"
-    r"|\b(?:square|triangle|rectangle|trapezoid|circle|\w{3,5}agon|polygon|region|block|solid)s? shown\b"
-    r"|\bin (?:the|this) (?:figure|diagram|picture)\b|\b[Tt]he (?:figure|diagram|picture) shows\b",
-    re.IGNORECASE,
+_POSSIBLE_POINTERS = (
+    r"\bas (?:shown|pictured|illustrated|depicted)\b",  # "as shown"
+    rf"\b(?:{_DRAWN}) (?:shown|below(?! (?:the|a|an|its)\b))\b",  # "the grid below"
+    r"\b(?:following|given) (?:figure|diagram|picture)\b",  # "the following figure"
+    # "the hexagon shown"
+    r"\b(?:square|triangle|rectangle|trapezoid|circle|\w{3,5}agon|polygon|region|block|solid)s? shown\b",
+    r"\bin (?:the|this) (?:figure|diagram|picture)\b",  # "in this picture"
+    r"\b[Tt]he (?:figure|diagram|picture) shows\b",  # "The diagram shows"
 )
+_MAY_POINT_AT_FIGURE = re.compile("|".join(_POSSIBLE_POINTERS), re.IGNORECASE)
 _FIGURE_NUMBER = re.compile(r"\b[Ff]ig(?:ure|\.) ?\d+")
 _THEN_WRITTEN_OUT = re.compile(r"[^.:?(]{0,30}(?::|\.?\s{0,4}(?:\$\$|\\\[))")  # "as shown: 1, 2, 4"
 
@@ -68,11 +81,11 @@ _MARKS_DESCRIBED = re.compile(
     r"\b[A-Z]{3,}\b[^.]{0,20} is (?:shaded|marked)"  # "triangle ABC is shaded"
     r"|(?<!of )\bthe \w+ (?:circle|square|triangle) is shaded[.,]"  # "the inscribed circle is shaded."
 )
-_ONLY_EVER_DRAWN = re.compile(
-    r"\b(?:three[ -]views?|flow ?chart|program (?:block )?diagram)\b|\bnet\b[^.]{0,40}\bfolded\b[^?]{0,80}\bopposite\b",
-    re.IGNORECASE,
-)
+_KIND_OF_DRAWING = r"\b(?:three[ -]views?|flow ?chart|program (?:block )?diagram)\b"  # "the flowchart"
+_FOLDED_NET = r"\bnet\b[^.]{0,40}\bfolded\b[^?]{0,80}\bopposite\b"  # "the net is folded. Which face is opposite"
+_ONLY_EVER_DRAWN = re.compile(f"{_KIND_OF_DRAWING}|{_FOLDED_NET}", re.IGNORECASE)
 _VIEWS_DESCRIBED = re.compile(r"\b(?:front|top|side) views? (?:is|are)\b")
+# "how many different paths"
 _COUNTS_IN_A_LAYOUT = re.compile(
     r"\b(?:how many|number of) (?:\w+[ -]){0,3}"
     r"(?:ways|paths|routes|colou?rings|arrangements|triangles|squares|rectangles|parallelograms|quadrilaterals)\b",
@@ -84,6 +97,7 @@ _LAYOUT_DESCRIBED = re.compile(
     r"|\b(?:examples?|instance|one (?:such|possible|way)|around a|circular)\b"  # the figure only illustrates
     r"|\b[A-Z]{3,}\b|\(-?\d+, ?-?\d+\)"  # a polygon ABCD, or coordinates
 )
+# "Find $x$."
 _ASKS_FOR_A_LETTER = re.compile(
     r"(?:value of|[Ff]ind|[Ww]hat is|for) (?:\$|\\\( ?)?([b-z])(?:\$| ?\\\))?\s?(?:[.?]|\.\$|\Z)"
 )
@@ -91,6 +105,7 @@ _ASKS_FOR_POINTS = re.compile(  # "Find $AX$.", or "the area of $\triangle PQR$?
     r"(?:[Ff]ind|[Ww]hat is|length of|(?<!equilateral )triangle|\\?\bangle|segment)[\s$]{1,3}([A-Z]{2,3})\$?[.?]"
 )
 _ASKS_FOR_THE_SHADED = re.compile(r"\b(?:area|perimeter) of the shaded\b|\bis shaded\?|\bas (?:labell?ed|marked)\b")
+# "the graph of $y = f(x)$"
 _GRAPH_OF_A_FUNCTION = re.compile(r"\bgraph of (?:[a-z]+,? ){0,3}(?:\$|\\\( ?)?(?:y ?= ?)?([fgh])\(x\)(?! ?=)")
 _GRAPH_IS_SHOWN = re.compile(r"\bis shown\b|\b[Bb]elow is\b|\bgraph (?:above|below)\b|\bshown (?:above|below)\b")
 _GRAPH_DESCRIBED = re.compile(r"asymptote|through|vertex|symmetric|intercept|\(-?\d+, ?-?\d+\)")
@@ -106,7 +121,10 @@ _LEADS_TO_CONTENT = re.compile(
 
 
 def missing_figure(problem: Problem, grader: Grader) -> str | None:
-    """Many problems mention a figure and still say all that it shows, so a mention alone is not enough."""
+    """Report a problem that cannot be solved without a figure or a linked page that its row lacks.
+
+    Many problems mention a figure and still say all that it shows, so a mention alone is not enough.
+    """
     question = problem.question
     may_have_marks = "/" in question or "[" in question or "<" in question or "\\in" in question
     has_marks = may_have_marks and mentions(problem, *_STARTS_OF_MARKS)
@@ -182,12 +200,12 @@ def _data_to_read(question: str) -> re.Match[str] | None:
 
 
 def _is_bare(text: str) -> bool:
-    """Say whether it is too short to hold a problem's givens, as "What is the area of the triangle?" is."""
+    """Say whether the text is too short to hold a problem's givens, as "What is the area of the triangle?" is."""
     return len(text) < 100 and not re.search(r"\d|=", text)
 
 
 def _asks_for_an_unknown_letter(question: str) -> bool:
-    """Say whether it asks for the value of x, and has no other x. The figure then shows what x is."""
+    """Say whether the question asks for the value of x, and has no other x. The figure then shows what x is."""
     asked = _ASKS_FOR_A_LETTER.search(question)
     if not asked:
         return False
@@ -196,9 +214,11 @@ def _asks_for_an_unknown_letter(question: str) -> bool:
 
 
 def _asks_for_an_unknown_point(question: str) -> bool:
-    """Say whether it asks for AX, and names A elsewhere but never X. O may be the origin or a centre."""
+    """Say whether the question asks for AX, and names A elsewhere but never X. O may be the origin or a centre."""
     last_request = max(map(question.lower().rfind, ("find", "what", "how", "compute", "determine")))
-    asked = last_request >= 0 and _ASKS_FOR_POINTS.search(question, last_request)
+    if last_request < 0:
+        return False
+    asked = _ASKS_FOR_POINTS.search(question, last_request)
     if not asked:
         return False
     points = re.sub(r"\\[a-zA-Z]+|[A-Z][a-z]+", " ", question)

@@ -20,10 +20,9 @@ _ANSWER = r"(?:the )?(?:final |correct )?(?:answer(?: is:?|\**[:.\]\n]| =)|ans[.
 _CONCLUDES = r"[?.]\s[^.?\n]{1,60}\bthe (?:final )?answer is"  # "... 2 + 3? So the answer is"
 _DATASET_MARK = r"^(?:####|A:(?![^\n]*\nB:))|<answer>"  # GSM8K's last line (not a first option), or a reply's tag
 _IN_CHINESE = r"\u7b54\u6848[\u3011:\uff1a]"
-_LABELLED = re.compile(
-    rf"(?:{_START}{_ANSWER}|{_CONCLUDES}|{_DATASET_MARK}|{_IN_CHINESE})\s{{0,3}}((?:[^\n.<]|\.(?=\d)|<(?!/)){{1,100}})",
-    re.IGNORECASE | re.MULTILINE,
-)
+_ANSWER_LABEL = f"(?:{_START}{_ANSWER}|{_CONCLUDES}|{_DATASET_MARK}|{_IN_CHINESE})"
+_REST_OF_SENTENCE = r"((?:[^\n.<]|\.(?=\d)|<(?!/)){1,100})"  # "3.5 cm", up to a full stop or a closing tag
+_LABELLED = re.compile(rf"{_ANSWER_LABEL}\s{{0,3}}{_REST_OF_SENTENCE}", re.IGNORECASE | re.MULTILINE)
 # Each starts with plain text, which makes it several times as quick to look for as one pattern of them all.
 _CAPITAL_LABEL, _SMALL_LABEL = re.compile(r"A(?:ns|NS|:)"), re.compile(r"answer(?: is|:| =|>)")
 _LEADS_TO_A_RESULT = re.compile(rf"{_IS}\Z")
@@ -35,7 +34,7 @@ _PADDING = re.compile(r"\\q?quad|\\hspace\{[^{}]{0,20}\}|\\_")
 
 
 class _Mark(NamedTuple):
-    """A piece of the question that is marked as an answer is."""
+    """A _Mark is a piece of the question that is marked as an answer would be."""
 
     text: str
     start: int
@@ -71,15 +70,17 @@ def _marks(pattern: re.Pattern[str], question: str) -> list[_Mark]:
     """Return the marks that hold something. An empty box is a blank, or shows where to put the answer."""
     marks = []
     for found in pattern.finditer(question):
-        text = _PADDING.sub(" ", found[found.lastindex or 0]).strip(" $*")
+        group = found.lastindex or 0
+        text = _PADDING.sub(" ", found[group]).strip(" $*")
         if text.count(")") + text.count("]") > text.count("(") + text.count("["):  # "(Answer: 9)"
             text = text[:-1]
         if any(map(str.isalnum, plain(text))):
-            marks.append(_Mark(text, found.start(), found.end(), found.start(found.lastindex or 0)))
+            marks.append(_Mark(text, found.start(), found.end(), found.start(group)))
     return marks
 
 
 def _are_the_gold(marks: list[_Mark], are_boxes: bool, question: str, problem: Problem, grader: Grader) -> bool:
+    """Say whether the last mark, or the last few as a list, give the gold, and are not an example or a given."""
     last = marks[-1]
     lead = question[max(last.start - 60, 0) : last.start]
     if last.text.endswith("?") or _LEADS_TO_AN_EXAMPLE.search(question[: last.start_of_text][-100:]):

@@ -14,19 +14,19 @@ from hardset.verify.settings import Grading
 from hardset.verify.verdict import Grade
 
 RULES = 2
-"""Raise this when a change can alter a verdict: stored verdicts are then worked out again."""
+"""The version of the grading rules. Raise it when a change can alter a verdict: stored ones are then redone."""
 _RULES_IN_TRAINING_KEYS = 1
-"""Never raise this. It is part of every finished phase's fingerprint."""
+"""The version that is part of every finished phase's fingerprint. Never raise it."""
 
 
 class BuiltInGrader:
-    """Hands each response to the grader of its problem's task."""
+    """The BuiltInGrader hands each response to the grader of its problem's task."""
 
     is_cacheable = True
     workers = MAX_WORKERS
 
     def __init__(self, settings: Grading) -> None:
-        self._shaping = (settings.strict, float(settings.time_limit), settings.memory_mb)
+        self._verdict_settings = (settings.strict, float(settings.time_limit), settings.memory_mb)
         self._thinking_marks = settings.thinking_marks
         self._graders = {task: task.open_grader(settings) for task in TASKS}
 
@@ -37,7 +37,7 @@ class BuiltInGrader:
     @cached_property
     def _setup(self) -> str:
         marks = f"/{self._thinking_marks}" if self._thinking_marks else ""
-        return f"math-verify-{version('math-verify')}/{self._shaping}{marks}"
+        return f"math-verify-{version('math-verify')}/{self._verdict_settings}{marks}"
 
     def grade(self, response: str, problem: Problem, partial_credit: bool = False) -> Grade:
         task = task_of(problem)

@@ -15,6 +15,8 @@ from hardset.verify.settings import Grading
 
 
 class MathTask(Task):
+    """MathTask is the task of problems whose answer is a number, an expression or a few words."""
+
     filters: ClassVar[Mapping[str, Filter]] = {
         "proof": math_filters.proof,
         "ungradable": math_filters.ungradable,

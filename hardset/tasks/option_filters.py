@@ -8,15 +8,15 @@ from hardset.errors import brief
 from hardset.tasks.base import Grader
 from hardset.tasks.wording import DRAWING, PART_ASKS, mentions, plain
 
-_BRACKETED = re.compile(
-    r"(?:(?<![\w\\'])[(\[\uff08]|(?<=\\quad)\(|(?<=\\qquad)\(|(?<![^\s,;?]))([A-Ea-e])\s?[)\]\uff09]"
-)
-_DOTTED = re.compile(r"(?<![^\s;?])([A-Ea-e])\s?[.:\uff0e\uff1a\u3001]")
+_OPENING = r"(?<![\w\\'])[(\[\uff08]|(?<=\\quad)\(|(?<=\\qquad)\("  # the bracket of "(A)", but not of "f(A)"
+_NO_OPENING = r"(?<![^\s,;?])"  # the start of "A)"
+_BRACKETED = re.compile(rf"(?:{_OPENING}|{_NO_OPENING})([A-Ea-e])\s?[)\]\uff09]")
+_DOTTED = re.compile(r"(?<![^\s;?])([A-Ea-e])\s?[.:\uff0e\uff1a\u3001]")  # "A." or "A:"
 _FOURTH_LABEL = re.compile(r"d\)|D[\s}$*]*[)\].:\uff09\uff0e\uff1a\u3001]")
 _LETTER = re.compile(r"\(?([A-E])\)?\.?|\(([a-e])\)")
-_BY_LETTER = re.compile(
-    r"\b(?:letter|option|choice|which of the following|which of these)|\(\s*\)[.?\s]*\Z", re.IGNORECASE
-)
+_SPEAKS_OF_OPTIONS = r"\b(?:letter|option|choice|which of the following|which of these)"  # "Enter the letter"
+_ENDS_IN_A_BLANK = r"\(\s*\)[.?\s]*\Z"  # "The value is ( )."
+_BY_LETTER = re.compile(f"{_SPEAKS_OF_OPTIONS}|{_ENDS_IN_A_BLANK}", re.IGNORECASE)
 
 _KINDS = "options|choices|statements|propositions|conclusions|expressions|numbers|equations|inequalities|functions"
 _BELOW = r"(?:listed |given )?below\b(?! ?[\d$\\]| (?:the|a|an|zero)\b)"  # not "the integers below 10"
@@ -33,6 +33,7 @@ _POINTS_AT_OPTIONS = re.compile("|".join(_WAYS_TO_POINT), re.IGNORECASE)
 _HINTS = ("following", "these", "which o", "below", "options", "choices")
 _ASKS_TO_CHOOSE = ("which", "among", "from the", "of the following", "correct", "true", "false")
 _ASKS_WHAT_IS_POSSIBLE = re.compile(r" (?:could|cannot|can not|might) (?:not )?be\b| is (?:closest|a possible)\b")
+# "Options: (A) (B) (C)", with nothing after the labels
 _EMPTY_LABELS = re.compile(r"(?:\s{0,3}(?:(?:Answer )?(?:[Cc]hoices|Options):|\(?[A-E][.):])){1,6}\s{0,3}\Z")
 _COMPARED = "same|closest|nearest|best|correct|most|least|only|graph|largest|smallest|greatest|longest|shortest"
 _NAMES_ONE_VALUE = re.compile(
@@ -42,16 +43,18 @@ _NAMES_ONE_VALUE = re.compile(
 )
 _EQUALS_ONE = re.compile(r"(?:\bis|\bequals|equal to|equivalent to) \Z")  # "2 + 3 is equal to which of the following"
 _SENTENCE_END = re.compile(r"[?:\n\uff1f\uff1a]|\.(?!\d)")
+# "Express your answer as a fraction."
 _INSTRUCTION = re.compile(
     r"\b(?:Express|Enter|Give|Select|Choose|Type|Put|Write|Please|Let's|Show|Explain)\b[^.:\n\d]{0,150}(?:\.|\Z)"
 )
-_LAID_OUT = re.compile(
-    r"\\begin|\\q?quad|\((?:[Bb2]|ii|II)\)\s|\b[B2][.)] |[\u2461\u2022]"
-)  # a second label, or a table
+_TABLE_OR_GAP = r"\\begin|\\q?quad"  # \begin{tabular}, \qquad
+_SECOND_LABEL = r"\((?:[Bb2]|ii|II)\)\s|\b[B2][.)] |[\u2461\u2022]"  # "(B) ", "2. ", a circled 2 or a bullet
+_LAID_OUT = re.compile(f"{_TABLE_OR_GAP}|{_SECOND_LABEL}")
 _BRACKETS = re.compile(r"[(\[][^()\[\]]{0,60}[)\]]")
 
 
 def multiple_choice(problem: Problem, grader: Grader) -> str | None:
+    """Report a math problem that offers options, so that its answer can be guessed."""
     if problem.answer.isdigit() and "D" not in problem.question and "d)" not in problem.question:
         return None  # spares most problems the patterns
     gold = plain(problem.answer)
@@ -74,15 +77,18 @@ def multiple_choice(problem: Problem, grader: Grader) -> str | None:
         return f"its answer, {gold}, is the letter of an option"
     if gold.isalpha() and len(gold) > 2:
         word = re.escape(gold)
-        if offered := re.search(
-            rf"\b{word}\W?,?\W? (?:\W?\w+\W?,?\W? )?or \W?\w+|\b\w+\W?,?\W? or \W?{word}\b", text, re.I
-        ):
+        before_or = rf"\b{word}\W?,?\W? (?:\W?\w+\W?,?\W? )?or \W?\w+"  # "even, odd or neither", for the gold "even"
+        after_or = rf"\b\w+\W?,?\W? or \W?{word}\b"  # "odd or even"
+        if offered := re.search(f"{before_or}|{after_or}", text, re.IGNORECASE):
             return f"its answer is one of those that it offers: '{offered[0]}'"
     return None
 
 
 def _are_options(text: str, labels: list[re.Match[str]], is_bracketed: bool) -> bool:
-    """Statements to be counted or combined are labelled too, but a question follows them."""
+    """Say whether the labels mark options to choose from.
+
+    Statements to be counted or combined are labelled too, but a question follows them.
+    """
     gaps = [text[one.end() : other.start()].strip() for one, other in pairwise(labels)]
     asks_after = PART_ASKS.search(text[labels[-1].end() :]) and "which of" not in text.lower()
     are_parts = labels[0][1] == "a" and not text[: labels[0].start()].rstrip().endswith("?")
@@ -115,14 +121,14 @@ def missing_options(problem: Problem, grader: Grader) -> str | None:
     if _is_a_list(rest_of_sentence) and (not gold.isdigit() or gold in rest_of_sentence):  # not "a multiple of 2 or 3"
         return None
     is_about_what_came_before = pointer[0].endswith("these") and before.strip()
-    if (is_about_what_came_before and not _ASKS_WHAT_IS_POSSIBLE.match(after)) or (
-        _is_a_list(before) and gold in plain(before)
-    ):
+    if is_about_what_came_before and not _ASKS_WHAT_IS_POSSIBLE.match(after):
+        return None
+    if _is_a_list(before) and gold in plain(before):
         return None
     return f"it asks about options that the row lacks: '{brief(question[pointer.start() :], 80)}'"
 
 
 def _is_a_list(text: str) -> bool:
-    """Say whether it lists things, as "3, 5, 9" and "3 or 5" do. The commas of a point such as (1, 2, 3) do not."""
+    """Say whether the text lists things, as "3, 5, 9" and "3 or 5" do. The commas of a point, (1, 2, 3), do not."""
     text = _BRACKETS.sub("", text)
     return " or " in text or text.count(",") + text.count(";") > 1

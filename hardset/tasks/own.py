@@ -10,7 +10,10 @@ from hardset.verify.settings import Grading
 
 
 class _MissingGrader:
-    """Stands where the user's grader should be. The math grader in its place would give a wrong reward in silence."""
+    """A _MissingGrader stands where the user's grader should be, and raises when it is used.
+
+    The math grader in its place would give a wrong reward in silence.
+    """
 
     def prepare(self, problem: Problem) -> NoReturn:
         raise HardsetError(
@@ -29,7 +32,10 @@ class _MissingGrader:
 
 
 class OwnTask(Task):
-    """It has no filters but the user's and no rewrites, and only exact copies are duplicates."""
+    """OwnTask is the task of rows that only the user's grader can judge.
+
+    It has no filters but the user's and no rewrites, and only exact copies are duplicates.
+    """
 
     is_slow_to_grade = True
 
@@ -40,7 +46,10 @@ class OwnTask(Task):
         return _MissingGrader()
 
     def compared_text(self, problem: Problem) -> None:
-        """In a puzzle, one letter's case or one dot may be the whole difference."""
+        """Return None, so that only exact copies are duplicates.
+
+        In a puzzle, one letter's case or one dot may be the whole difference.
+        """
         return
 
     def model_reply(self, problem: Problem, solution: str) -> str:

@@ -12,11 +12,14 @@ from hardset.verify.reasoning import split_reasoning
 from hardset.verify.verdict import GRADER_FAILED, Grade
 
 _ROUNDING = 1e-9
-"""Seven sevenths, added up, may miss 1 by a little."""
+"""The margin within which a reward counts as 1. Seven sevenths, added up, may miss 1 by a little."""
 
 
 class OwnGrader:
-    """The function runs on a worker's main thread, so it may use signals as math-verify does."""
+    """An OwnGrader grades responses with the user's function.
+
+    The function runs on a worker's main thread, so it may use signals as math-verify does.
+    """
 
     workers = MAX_WORKERS
 
@@ -28,7 +31,7 @@ class OwnGrader:
         self.is_cacheable = own_version is not None  # without one, there is no telling when the function has changed
 
     def grade(self, response: str, problem: Problem, partial_credit: bool = False) -> Grade:
-        """Grade it. Raises RowError if the function raises, hangs or crashes."""
+        """Grade the response. Raise RowError if the function raises, hangs or crashes."""
         _, reply = split_reasoning(response, self._thinking_marks)
         try:
             reward = self._pool.call(reply, with_own_names({"source": problem.source} | problem.as_given()))
@@ -59,7 +62,7 @@ class OwnGrader:
         return None
 
     def prepare(self, problem: Problem) -> None:
-        """It was started, and so tried, when it was opened."""
+        """Do nothing, since the function was loaded, and so tried, when the grader was opened."""
 
     def close(self) -> None:
         self._pool.close()

@@ -21,7 +21,7 @@ GUIDED_PROMPT = (
 
 
 class Templates(NamedTuple):
-    """The prompt settings of a stage."""
+    """Templates holds the prompt settings of a stage."""
 
     prompt: str = MATH_PROMPT
     code_prompt: str = CODE_PROMPT

@@ -56,9 +56,9 @@ _FINITE_VERBS = frozenset(
 )
 _LINKING_WORDS = frozenset(re.findall(r"\w+", "the a an of to in on by with that which who if then than it at as from"))
 _INSTRUCTS = re.compile(r"(?:first,? )?(?:cut|weigh|place|put|draw|take|use|divide|arrange|choose|construct|move) ")
-_IN_ANOTHER_SCRIPT = re.compile(  # twelve Chinese characters, or six Cyrillic words
-    r"(?:[\u4e00-\u9fff][^\u4e00-\u9fff]{0,3}){12}|(?:\b[\u0430-\u044f\u0451]{1,30},? ){5}[\u0430-\u044f]"
-)
+_TWELVE_CHINESE_CHARACTERS = r"(?:[\u4e00-\u9fff][^\u4e00-\u9fff]{0,3}){12}"
+_SIX_CYRILLIC_WORDS = r"(?:\b[\u0430-\u044f\u0451]{1,30},? ){5}[\u0430-\u044f]"
+_IN_ANOTHER_SCRIPT = re.compile(f"{_TWELVE_CHINESE_CHARACTERS}|{_SIX_CYRILLIC_WORDS}")
 _LEAST_WORDS = 4
 _LEAST_WORDS_WITHOUT_A_VERB = 7
 _CONDITION = re.compile(r"\b(?:where|for|with)\b")
@@ -98,7 +98,7 @@ def takes_a_short_answer(problem: Problem, grader: Grader) -> bool:
 
 
 def _is_a_formula_with_a_condition(gold: str) -> bool:
-    """Say whether it is like "f(x) = ax + b, where a and b are real", which a right reply may well repeat."""
+    """Say whether the gold is like "f(x) = ax + b, where a and b are real", which a right reply may well repeat."""
     formula, *condition = _CONDITION.split(gold, maxsplit=1)
     words = _WORD.findall(formula)
     return bool(formula and condition) and _FINITE_VERBS.isdisjoint(words) and all(len(word) < 4 for word in words)

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from hardset.tasks.base import Grader
 
 _ASKED = ("answer", "question", "tests", "starter_code")
-_OF_AN_EXPORT = {"task_kind", "option_texts", "other_answers"}
-_OF_TRL = ("prompts", "completion_ids", "environments")
+_EXPORT_COLUMNS = {"task_kind", "option_texts", "other_answers"}
+_TRL_KEYWORDS = ("prompts", "completion_ids", "environments")
 """Lists that TRL hands to a reward beside the dataset's columns."""
 
 
@@ -46,7 +46,7 @@ def grade(
 
 
 async def grade_async(response: str | None, answer: str | float | Sequence[str] | None = None, **options: Any) -> Grade:
-    """`grade`, without holding up the event loop."""
+    """Do as `grade` does, without holding up the event loop."""
     import asyncio
 
     return await asyncio.to_thread(grade, response, answer, **options)
@@ -62,7 +62,7 @@ def reward(completions: Sequence[Any], **columns: Any) -> list[float | None]:
     settings = _settings_among(columns)
     if not (columns.keys() & {"answer", "tests"} or settings.get("grader")):
         raise HardsetError("hardset's reward needs a dataset column named answer or tests, or a grader of your own")
-    not_columns = (*_OF_TRL, "thinking_marks")
+    not_columns = (*_TRL_KEYWORDS, "thinking_marks")
     names = [name for name in columns if name not in not_columns and _is_a_column(columns[name], len(completions))]
 
     def score(place: int) -> float | None:
@@ -77,7 +77,8 @@ def open_r1_reward(completions: Sequence[Any], solution: Sequence[str | None], *
     """Score completions for open-r1. Without `answer` and `tests` it reads `solution` and `verification_info`."""
     from hardset.verify.math.extract import boxed_answer
 
-    golds = [boxed_answer(text) or text if text else None for text in solution]
+    # A solution with no box is itself the gold.
+    golds = [(boxed_answer(text) or text) if text else None for text in solution]
     tests = columns.get("verification_info") or [None] * len(golds)
     return reward(completions, **{"answer": golds, "tests": tests, "solution": solution} | columns)
 
@@ -89,7 +90,7 @@ def verl_reward(
     from hardset.verify.code.tests import are_tests
 
     info = dict(extra_info or {})
-    is_an_export = info.keys() >= _OF_AN_EXPORT
+    is_an_export = info.keys() >= _EXPORT_COLUMNS
     is_code = are_tests(ground_truth) and (not is_an_export or info["task_kind"] == CODE)
     gold = {"answer": None, "tests": ground_truth} if is_code else {"answer": ground_truth, "tests": None}
     own_columns = info.pop("columns", {}) if is_an_export else {}
@@ -100,7 +101,7 @@ def verl_reward(
 def _grade_row(response: str | None, row: dict[str, Any], settings: Mapping[str, Any]) -> Grade:
     """Grade a response to a trainer's row. If the row is from an export, the grader sees it as it did in `measure`."""
     asked = {name: row.pop(name, None) for name in _ASKED}
-    if not row.keys() >= _OF_AN_EXPORT:
+    if not row.keys() >= _EXPORT_COLUMNS:
         return _graded(response, asked, row, {}, settings)
     own = {name: value for name, value in row.items() if name not in COLUMNS or name in ("id", "source")}
     own["solution"] = own.pop("worked_solution", row.get("solution"))
@@ -113,9 +114,10 @@ def _graded(
     response: str | None,
     asked: Mapping[str, Any],
     own_columns: dict[str, Any],
-    of_its_task: Mapping[str, Any],
+    task_fields: Mapping[str, Any],
     settings: Mapping[str, Any],
 ) -> Grade:
+    """Build a problem from a caller's values, and grade the response to it with the grader for these settings."""
     if isinstance(settings.get("thinking_marks"), list):  # the graders are cached by their settings
         settings = {**settings, "thinking_marks": tuple(settings["thinking_marks"])}
     grader = _grader(tuple(sorted((name, value) for name, value in settings.items() if name != "partial_credit")))
@@ -132,7 +134,7 @@ def _graded(
             return Grade("ungradable", error.detail)
         own_columns |= {"tests": asked["tests"], "answer": asked["answer"]}  # only the user's grader can read them
     columns = {"id": own_columns.get("id") or "", "family_id": "", "question": question, "answer": gold}
-    problem = Problem.of({**columns, "tests": tests, "starter_code": starter_code, "extra": own_columns, **of_its_task})
+    problem = Problem.of({**columns, "tests": tests, "starter_code": starter_code, "extra": own_columns, **task_fields})
     return grader.grade(response or "", problem, settings.get("partial_credit", False))
 
 

@@ -10,7 +10,9 @@ PART_ASKS = re.compile(
     rf"\?|(?:^|[.,;:]\s)\s*(?:then |hence |also )?(?:{VERBS}|prove|show that|what|how)\b", re.IGNORECASE
 )
 """A question mark, or a request at the start of a clause."""
-DRAWING = re.compile(r"\[asy\].*?(?:\[/asy\]|\Z)|\\begin\{(?:tikz)?picture\}.*?(?:\\end\{\w*picture\}|\Z)", re.DOTALL)
+_ASYMPTOTE = r"\[asy\].*?(?:\[/asy\]|\Z)"  # [asy] draw(A--B); [/asy]
+_TIKZ = r"\\begin\{(?:tikz)?picture\}.*?(?:\\end\{\w*picture\}|\Z)"  # \begin{tikzpicture} ... \end{tikzpicture}
+DRAWING = re.compile(f"{_ASYMPTOTE}|{_TIKZ}", re.DOTALL)
 _MARKUP = re.compile(r"\\(?:text\w*|math\w+|mbox|boxed|operatorname)\b|\\[ ,;!]|[${}*~]")
 
 
