@@ -31,17 +31,18 @@ class Program(NamedTuple):
 
 
 def find_program(reply: str, entry_point: str | None, starter_code: str | None, reads_input: bool) -> Program | None:
-    """The last code block that is a solution and not an example of its use, or the reply itself if it is bare code."""
+    """Return the last code block that is a solution and not an example of its use, or the reply if it is bare code."""
     reply = reply.replace("\r\n", "\n")
     if "<answer>" in reply:
-        reply = reply.rpartition("<answer>")[2].partition("</answer>")[0]
+        _, _, after_opening = reply.rpartition("<answer>")
+        reply, _, _ = after_opening.partition("</answer>")
     programs = []
     for indent, tag, source in _FENCE.findall(reply[-1_000_000:]):
-        language = _TAGS.get(tag.lower()) if tag else _guess(source)
+        language = _TAGS.get(tag.lower()) if tag else _guess_language(source)
         if language and source.strip():
             programs.append(Program(language, textwrap.dedent(source) if indent else source))
     if not programs:
-        language = None if "```" in reply and not _is_a_body(reply) else _guess(reply)
+        language = None if "```" in reply and not _is_a_body(reply) else _guess_language(reply)
         programs = [Program(language, reply)] if language else []
     if not programs:
         return None
@@ -49,18 +50,18 @@ def find_program(reply: str, entry_point: str | None, starter_code: str | None, 
     whole_ones = [each for each in programs if all(re.search(sign, each.source) for sign in signs)]
     program = (whole_ones or programs)[-1]
     if program.language == "python" and _is_a_body(program.source):
-        continues = starter_code and not (
-            entry_point and re.match(rf"\s*def {re.escape(entry_point)}\(", program.source)
-        )
-        whole = f"{starter_code}".rstrip() + "\n" + program.source if continues else textwrap.dedent(program.source)
-        return program._replace(source=whole)
+        if not starter_code or (entry_point and re.match(rf"\s*def {re.escape(entry_point)}\(", program.source)):
+            return program._replace(source=textwrap.dedent(program.source))
+        return program._replace(source=f"{starter_code}".rstrip() + "\n" + program.source)
     return program
 
 
-def _guess(source: str) -> Language | None:
-    return "cpp" if _CPP.search(source) else "python" if _PYTHON.search(source) or _is_a_body(source) else None
+def _guess_language(source: str) -> Language | None:
+    if _CPP.search(source):
+        return "cpp"
+    return "python" if _PYTHON.search(source) or _is_a_body(source) else None
 
 
 def _is_a_body(source: str) -> bool:
-    """Whether it starts indented, as the continuation of a signature does."""
+    """Say whether the source starts indented, as the continuation of a signature does."""
     return bool(_INDENTED_START.match(source))

@@ -73,7 +73,8 @@ def python_tests(source: str, entry_point: str | None = None, preamble: str | No
         return {"kind": "assert"}
     if "def check(" in source:
         missing = [name for name in _NODE_HELPER.findall(source) if f"def {name}(" not in preamble + source]
-        preamble = _NODE_HELPERS + preamble if missing else preamble
+        if missing:
+            preamble = _NODE_HELPERS + preamble
     entry_point = entry_point.strip().rpartition(".")[2] if entry_point else needs.entry_point(source, preamble)
     return {"kind": "assert", "entry_point": entry_point, "harness": _harness(preamble, source)}
 
@@ -85,7 +86,10 @@ def _harness(preamble: str, tests: str) -> str:
 def python_file(value: Any) -> dict[str, Any] | None:
     """Read KodCode's form: the text of a file for pytest, bare or under the key `pytest`."""
     source = _field(value, "pytest", str) if isinstance(value, dict) else value
-    return python_tests(source) if isinstance(source, str) and (source is not value or is_python(source)) else None
+    if not isinstance(source, str):
+        return None
+    is_under_the_key = source is not value
+    return python_tests(source) if is_under_the_key or is_python(source) else None
 
 
 def functional(value: Any) -> dict[str, Any] | None:
@@ -103,8 +107,10 @@ def skywork_test_code(value: Any) -> dict[str, Any] | None:
 def skywork_asserts(value: Any) -> dict[str, Any] | None:
     """Read Skywork-OR1's `assert_case`, a list of asserts that count on more imports than hardset has in scope."""
     asserts = _field(value, "assert_case", list)
+    if asserts is None:
+        return None
     if not asserts:
-        return None if asserts is None else {"kind": "assert"}
+        return {"kind": "assert"}
     entry_point = value.get("fn_name") or needs.entry_point("\n".join(asserts), preamble="")
     cases = [{"input": each} for each in asserts]
     return {"kind": "assert", "entry_point": entry_point, "harness": _harness(_SKYWORK_IMPORTS, ""), "cases": cases}

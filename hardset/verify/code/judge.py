@@ -18,11 +18,12 @@ from hardset.verify.sandbox.client import MemoryFile, Outcome, Process, Sandbox
 from hardset.verify.sandbox.protocol import MAX_FILE_BYTES, Exit, HarnessJob
 from hardset.verify.verdict import Grade
 
-_ANY_CASE = re.compile(
+# "You can print each letter in any case"
+_PRINT_IN_ANY_CASE = (
     r"(?:print|output)[^.]{0,100}(?:any|either|arbitrary|upper or lower|lower or upper) ?(?:letter )?case"
-    r"|(?:answer|output|checker)[^.]{0,40}case.insensitive",
-    re.IGNORECASE,
 )
+_CASE_INSENSITIVE = r"(?:answer|output|checker)[^.]{0,40}case.insensitive"  # "The checker is case-insensitive"
+_ANY_CASE = re.compile(f"{_PRINT_IN_ANY_CASE}|{_CASE_INSENSITIVE}", re.IGNORECASE)
 
 
 class Limits(NamedTuple):
@@ -30,19 +31,19 @@ class Limits(NamedTuple):
     memory: int
 
 
-_TOOLS = Limits(60, 2 << 30)
-"""For the compiler, and a problem's checker."""
+_TOOL_LIMITS = Limits(60, 2 << 30)
+"""The limits for the compiler, and for a problem's checker."""
 
 
 class _Failure(Exception):
     def __init__(self, verdict: str, detail: str = "") -> None:
         self.verdict, self.detail = verdict, detail
         self.share_passed = 0.0
-        """Of the test functions, where the case is a suite of them."""
+        """The share of the test functions that passed, where the case is a suite of them."""
 
 
 class Judge:
-    """Judges programs for one problem. Expected outputs are never handed to the process that runs a program."""
+    """A Judge grades programs for one problem. Expected outputs are never handed to the process that runs a program."""
 
     def __init__(self, sandbox: Sandbox, tests: Tests, statement: str, starter_code: str, defaults: Limits) -> None:
         self._sandbox = sandbox
@@ -53,13 +54,16 @@ class Judge:
         self._any_case = bool(_ANY_CASE.search(statement))
 
     def grade(self, program: Program, partial_credit: bool) -> Grade:
-        """Without partial credit the first failure settles it, and no more tests are run."""
+        """Run the program on the tests, and grade it.
+
+        Without partial credit the first failure settles it, and no more tests are run.
+        """
         cases = self._tests.cases or [Case(input="")]
         with ExitStack() as files:
+            checker = None
             try:
-                checker = self._tests.checker and files.enter_context(
-                    self._built(Program("python", self._tests.checker))
-                )
+                if self._tests.checker:
+                    checker = files.enter_context(self._built(Program("python", self._tests.checker)))
             except _Failure as failure:
                 return Grade("ungradable", f"the checker does not compile: {failure.detail}")
             try:
@@ -72,7 +76,7 @@ class Judge:
                     if self._tests.kind == "assert":
                         self._run_harness(built, case, runs_all=partial_credit)
                     else:
-                        self._try(program, built, case, checker or None)
+                        self._run_case(program, built, case, checker)
                 except _Failure as failure:
                     if failure.verdict == "ungradable":
                         return Grade("ungradable", failure.detail)
@@ -90,23 +94,22 @@ class Judge:
     def _built(self, program: Program, preamble: str = "", starter: str = "") -> Iterator[MemoryFile]:
         if program.language == "python":
             with MemoryFile(json.dumps([preamble, starter, program.source]).encode()) as source:
-                built = self._run("compile", source, b"", _TOOLS)
+                built = self._run("compile", source, b"", _TOOL_LIMITS)
         elif self._sandbox.compiler:
-            built = self._run("g++", None, program.source.encode(errors="replace"), _TOOLS)
+            built = self._run("g++", None, program.source.encode(errors="replace"), _TOOL_LIMITS)
         else:
             raise HardsetError("a response is in C++, and there is no g++ to judge it with; install it")
         with MemoryFile(built) as file:
             yield file
 
-    def _try(self, program: Program, built: MemoryFile, case: Case, checker: MemoryFile | None) -> None:
-        """Raises _Failure unless the program passes."""
+    def _run_case(self, program: Program, built: MemoryFile, case: Case, checker: MemoryFile | None) -> None:
+        """Run the program on one stdio or function case, and raise _Failure unless it passes."""
         tests, given = self._tests, case.input.replace("\r\n", "\n").encode()
         if tests.kind == "stdio":
             printed = self._run("script" if program.language == "python" else "binary", built, given, self._limits)
             if checker:
-                passed = self._check(
-                    checker, json.dumps([given.decode(), case.output, printed.decode(errors="replace")])
-                )
+                arguments = json.dumps([given.decode(), case.output, printed.decode(errors="replace")])
+                passed = self._check(checker, arguments)
             else:
                 passed = same_output((case.output or "").encode(), printed, tests.tolerance, self._any_case)
         else:
@@ -116,9 +119,8 @@ class Judge:
             except (ValueError, RecursionError):
                 raise _Failure("crash", "it ended without returning") from None
             if checker:
-                passed = self._check(
-                    checker, f"[{case.input}, {case.output or 'null'}, {printed.decode(errors='replace')}]"
-                )
+                arguments = f"[{case.input}, {case.output or 'null'}, {printed.decode(errors='replace')}]"
+                passed = self._check(checker, arguments)
             else:
                 passed = same_result(loads(case.output or "null"), result, tests.tolerance)
         if not passed:
@@ -126,7 +128,7 @@ class Judge:
 
     def _check(self, checker: MemoryFile, arguments: str) -> bool:
         try:
-            return self._run("call", checker, arguments.encode(), _TOOLS, "check") == b"true"
+            return self._run("call", checker, arguments.encode(), _TOOL_LIMITS, "check") == b"true"
         except _Failure as failure:
             if "does not define check" in failure.detail:
                 raise _Failure("ungradable", "the checker defines no function check") from None
@@ -135,7 +137,7 @@ class Judge:
     def _run(
         self, mode: str, program: MemoryFile | None, given: bytes, limits: Limits, entry: str | None = None
     ) -> bytes:
-        """What the process printed, or for a call what it returned."""
+        """Run one process, and return what it printed or, for a call, what it returned."""
         with MemoryFile(given) as stdin, MemoryFile() as stdout, MemoryFile() as stderr, MemoryFile() as result:
             files = [file.descriptor for file in (stdin, stdout, stderr, program, result) if file]
             outcome = self._sandbox.run([Process(mode, files, entry)], *limits)
@@ -146,7 +148,7 @@ class Judge:
             return output
 
     def _run_harness(self, built: MemoryFile, case: Case, runs_all: bool) -> None:
-        """Raises _Failure unless the program passes."""
+        """Run the asserts in one process and the program in another, and raise _Failure unless the program passes."""
         sources = [self._harness, case.input]
         job = HarnessJob(self._preamble, self._starter, sources, may_be_a_suite(sources), runs_all)
         with ExitStack() as stack:
@@ -183,7 +185,8 @@ def _raise_unless_clean(outcome: Outcome, status: int, errors: MemoryFile) -> No
     if status == Exit.OK:
         return
     lines = errors.read(last=4000).decode(errors="replace").strip().splitlines()
-    message = brief(next((line for line in lines if " error: " in line), lines[-1] if lines else ""), 200)
+    last_line = lines[-1] if lines else ""
+    message = brief(next((line for line in lines if " error: " in line), last_line), 200)
     if status == Exit.OUT_OF_MEMORY or "std::bad_alloc" in message:
         raise _Failure("memory_limit")
     if status == -signal.SIGXFSZ:

@@ -76,7 +76,10 @@ def _taken_from_solution(node: ast.AST) -> list[str]:
 
 
 def _is_a_star_import(node: ast.AST) -> bool:
-    """After one from a library, an undefined name may well be that library's."""
+    """Say whether the node imports `*` from a library.
+
+    After such an import, an undefined name may well be that library's.
+    """
     return isinstance(node, ast.ImportFrom) and node.module != "solution" and node.names[0].name == "*"
 
 
@@ -91,7 +94,9 @@ def _bound_by(node: ast.AST) -> list[str]:
 
 
 def _name(node: ast.AST) -> str | None:
-    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else None
+    if isinstance(node, ast.Name):
+        return node.id
+    return node.attr if isinstance(node, ast.Attribute) else None
 
 
 @cache

@@ -9,25 +9,28 @@ _REAL = re.compile(rb"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?")
 
 
 def same_output(expected: bytes, printed: bytes, tolerance: float | None, any_case: bool) -> bool:
-    """Token by token, as contest checkers compare. Spacing and line ends do not matter; every token does."""
+    """Compare outputs token by token, as contest checkers do. Spacing and line ends do not matter; every token does."""
     if any_case:
         expected, printed = expected.lower(), printed.lower()
     wanted = expected.split()
     found = printed.split(maxsplit=len(wanted))
-    return len(wanted) == len(found) and all(
-        a == b or _near(a, b, tolerance) for a, b in zip(wanted, found, strict=True)
-    )
+    if len(wanted) != len(found):
+        return False
+    return all(one == other or _near(one, other, tolerance) for one, other in zip(wanted, found, strict=True))
 
 
 def same_result(expected: Any, returned: Any, tolerance: float | None) -> bool:
-    """Both have been through JSON, so a tuple is a list and no object has a say in its own comparison."""
+    """Say whether a function returned the expected result.
+
+    Both have been through JSON, so a tuple is a list and no object has a say in its own comparison.
+    """
     if isinstance(expected, list) and isinstance(returned, list):
         pairs = zip(expected, returned, strict=False)
-        return len(expected) == len(returned) and all(same_result(a, b, tolerance) for a, b in pairs)
+        return len(expected) == len(returned) and all(same_result(one, other, tolerance) for one, other in pairs)
     if isinstance(expected, dict) and isinstance(returned, dict):
-        return expected.keys() == returned.keys() and all(
-            same_result(expected[k], returned[k], tolerance) for k in expected
-        )
+        if expected.keys() != returned.keys():
+            return False
+        return all(same_result(expected[key], returned[key], tolerance) for key in expected)
     if expected == returned:
         return True
     may_round = isinstance(expected, float) or (tolerance is not None and isinstance(returned, float))
@@ -35,8 +38,11 @@ def same_result(expected: Any, returned: Any, tolerance: float | None) -> bool:
 
 
 def _near(expected: bytes, printed: bytes, tolerance: float | None) -> bool:
-    """Two integers are never merely near. An expected integer admits a decimal only if the problem has a tolerance."""
-    if not (len(expected) < 400 > len(printed) and _REAL.fullmatch(expected) and _REAL.fullmatch(printed)):
+    """Say whether two tokens are numbers that differ by no more than the tolerance.
+
+    Two integers are never merely near. An expected integer admits a decimal only if the problem has a tolerance.
+    """
+    if not (len(expected) < 400 and len(printed) < 400 and _REAL.fullmatch(expected) and _REAL.fullmatch(printed)):
         return False
     if b"." not in expected and (tolerance is None or _INTEGER.fullmatch(printed)):
         return False

@@ -12,19 +12,18 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from hardset.errors import RowError, brief
 from hardset.verify.code import forms
 
-_STATED_ERROR = re.compile(
-    r"(?:(?:absolute|relative) (?:\w+ ){0,2}(?:error|difference)|precision|accuracy)[^.]{0,120}?"
-    r"(?:(?:10\s?\^?\s?[{(]?\s?[-\u2212]\s?|1e-)(\d{1,2})\b|0\.(0{1,12}1)\b)",
-    re.IGNORECASE,
-)
+_ERROR = r"(?:(?:absolute|relative) (?:\w+ ){0,2}(?:error|difference)|precision|accuracy)"  # "absolute error"
+_POWER_OF_TEN = r"(?:10\s?\^?\s?[{(]?\s?[-\u2212]\s?|1e-)(\d{1,2})\b"  # 10^{-6} or 1e-6
+_SMALL_DECIMAL = r"0\.(0{1,12}1)\b"  # 0.0001
+_STATED_ERROR = re.compile(rf"{_ERROR}[^.]{{0,120}}?(?:{_POWER_OF_TEN}|{_SMALL_DECIMAL})", re.IGNORECASE)
 _DIGITS_AT_ONCE = 4000
 
 
 class Case(BaseModel):
     input: str
-    """stdio: standard input. function: a JSON array of arguments. assert: Python statements."""
+    """Standard input for stdio tests, a JSON array of arguments for function tests, or Python for assert tests."""
     output: str | None = None
-    """stdio: standard output. function: the result as JSON."""
+    """Standard output for stdio tests, or the result as JSON for function tests."""
 
 
 class Tests(BaseModel):
@@ -48,7 +47,9 @@ class Tests(BaseModel):
             raise ValueError("C++ is judged on stdio tests only")
         if self.kind != "assert" and not self.checker and any(case.output is None for case in self.cases):
             raise ValueError("each case needs an output, unless there is a checker")
-        for case in self.cases if self.kind == "function" else ():
+        if self.kind != "function":
+            return self
+        for case in self.cases:
             if not isinstance(loads(case.input), list):
                 raise ValueError("a function case's input should be a JSON array of arguments")
             loads(case.output or "null")
@@ -60,7 +61,7 @@ class Tests(BaseModel):
 
 
 def loads(text: str | bytes) -> Any:
-    """JSON, with integers of any length."""
+    """Parse JSON, with integers of any length."""
     return json.loads(text, parse_int=_integer)
 
 
@@ -71,7 +72,7 @@ def loads_result(text: bytes, expected: str) -> Any:
 
 
 def are_tests(value: Any) -> bool:
-    """Whether what verl calls the ground truth is a code problem's tests."""
+    """Say whether what verl calls the ground truth is a code problem's tests."""
     if forms.may_be_one(value):
         return True
     if isinstance(value, str):
@@ -122,25 +123,34 @@ def _in_our_form(value: Any, statement: str) -> dict[str, Any]:
         return {"kind": "function", "entry_point": entry, "cases": _calls(pairs, statement), **shared}
     cases = [{"input": _lines(given), "output": _lines(expected)} for given, expected in pairs]
     if stated := _STATED_ERROR.search(statement):
+        exponent, decimals = stated.groups()
+        places = int(exponent) if exponent else len(decimals)
         # Twice what is stated, as the expected outputs were allowed that much error too.
-        shared.setdefault("tolerance", 2 * 10.0 ** -(int(stated[1]) if stated[1] else len(stated[2])))
+        shared.setdefault("tolerance", 2 * 10.0**-places)
     return {"kind": "stdio", "cases": cases, **shared}
 
 
 def _is_a_call(case: dict[str, Any]) -> bool:
-    """LiveCodeBench marks a call by its `testtype`, and PrimeIntellect's set by naming the function."""
+    """Say whether a test case calls a function.
+
+    LiveCodeBench marks a call by its `testtype`, and PrimeIntellect's set by naming the function.
+    """
     return case.get("testtype") == "functional" or bool(case.get("fn_name"))
 
 
 def _tested(asserts: list[str]) -> str | None:
-    """The function that every assert begins by calling, unless that may be a builtin or a class that wraps the call."""
-    names = {found[1] if (found := re.match(r"assert ([a-z_]\w*)\(", text)) else None for text in asserts}
+    """Name the function that every assert begins by calling, unless that may be a builtin or a class that wraps it."""
+    calls = [re.match(r"assert ([a-z_]\w*)\(", text) for text in asserts]
+    names = {call[1] if call else None for call in calls}
     name = names.pop() if len(names) == 1 else None
     return None if name is None or hasattr(builtins, name) or hasattr(math, name) else name
 
 
 def _calls(pairs: list[tuple[Any, Any]], statement: str) -> list[dict[str, str]]:
-    """APPS wraps each result in a list, except for problems posed as a `Solution` class."""
+    """Make function cases of pairs of arguments and results.
+
+    APPS wraps each result in a list, except for problems posed as a `Solution` class.
+    """
     if all(isinstance(given, str) for given, _ in pairs):
         return [
             {"input": _array(given), "output": out if isinstance(out, str) else json.dumps(out)} for given, out in pairs
@@ -150,12 +160,12 @@ def _calls(pairs: list[tuple[Any, Any]], statement: str) -> list[dict[str, str]]
 
 
 def _array(arguments: str) -> str:
-    """LiveCodeBench and verl put each argument on a line of its own."""
+    """Join arguments into a JSON array. LiveCodeBench and verl put each on a line of its own."""
     return "[" + ", ".join(filter(str.strip, arguments.split("\n"))) + "]"
 
 
 def for_verl(tests: Tests) -> str:
-    """The ground truth that verl's scorers read, with the rest of the tests beside it for hardset's."""
+    """Write the ground truth that verl's scorers read, with the rest of the tests beside it for hardset's."""
     inputs = [case.input for case in tests.cases]
     named = {}
     if tests.kind == "function":
@@ -165,11 +175,14 @@ def for_verl(tests: Tests) -> str:
 
 
 def _argument_lines(array: str) -> str:
-    """Each argument's own text is kept, as Python would refuse to write a very long integer again."""
+    """Put each argument of a JSON array on a line of its own.
+
+    Each argument's own text is kept, as Python would refuse to write a very long integer again.
+    """
     decoder, lines = json.JSONDecoder(parse_int=str), []
     rest = array.strip()[1:].replace("\n", " ").lstrip()
     while not rest.startswith("]"):
-        end = decoder.raw_decode(rest)[1]
+        _, end = decoder.raw_decode(rest)
         lines.append(rest[:end])
         rest = rest[end:].lstrip(", \t\r")
     return "\n".join(lines)
@@ -186,7 +199,7 @@ def _lines(text: Any) -> str:
 
 
 def _integer(digits: str) -> int:
-    """Python refuses to read more than 4,300 digits at once."""
+    """Read a long integer in halves, since Python refuses to read more than 4,300 digits at once."""
     if len(digits) <= _DIGITS_AT_ONCE:
         return int(digits)
     if len(digits) > 1_000_000:

@@ -8,7 +8,7 @@ CHANGEABLE = (list, dict, set, deque, bytearray)
 
 
 class Changeables:
-    """The containers in a request and its reply, numbered in the order in which both sides meet them.
+    """Changeables numbers the containers in a request and its reply, in the order in which both sides meet them.
 
     One that is met again crosses as its number. So a function may change its argument in place, return a part of it,
     or be given a list that holds itself.
@@ -17,7 +17,7 @@ class Changeables:
     def __init__(self) -> None:
         self.containers: list[Any] = []
         self.numbers: dict[int, int] = {}
-        """By `id`."""
+        """Each container's number, by its `id`."""
         self._remembered: list[tuple[Any, ...]] = []
 
     def add(self, container: Any) -> None:

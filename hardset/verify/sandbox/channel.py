@@ -15,7 +15,7 @@ from hardset.verify.sandbox.protocol import RECEIVE, SEND, Exit
 
 _FROZEN: dict[str, Any] = {kind.__name__: kind for kind in (tuple, frozenset)}
 _CHANGEABLE: dict[str, Any] = {kind.__name__: kind for kind in (Counter, OrderedDict, defaultdict, *CHANGEABLE)}
-"""A subclass comes before its base."""
+"""The mutable containers, by name. A subclass comes before its base."""
 COLLECTIONS = _FROZEN | _CHANGEABLE
 _FROM_TEXT: dict[str, Any] = {kind.__name__: kind for kind in (complex, Decimal, Fraction, PosixPath)}
 _MOMENTS = ("date", "datetime", "time")
@@ -27,11 +27,11 @@ class Message(NamedTuple):
     name: str
     """An operation that is asked for, or how one ended."""
     content: Any
-    """Still encoded, as the name tells which call's containers it may refer to."""
+    """The operands or the result. They are still encoded, as the name tells which call's containers it may refer to."""
 
 
 class Channel:
-    """One end of the pipe. `to_reference` and `from_reference` deal with whatever is not plain data."""
+    """A Channel is one end of the pipe. `to_reference` and `from_reference` deal with whatever is not plain data."""
 
     def __init__(self, to_reference: Callable[[Any], Any], from_reference: Callable[[Any], Any]) -> None:
         self._to_reference, self._from_reference = to_reference, from_reference

@@ -27,7 +27,7 @@ _OPT_OUT = "pass --unsafe-no-sandbox to run model-written code without it, on a 
 
 
 class MemoryFile:
-    """A file with no name. Given `content`, it is sealed, so that a program cannot alter it for a later test."""
+    """A MemoryFile has no name. Given `content`, it is sealed, so that a program cannot alter it for a later test."""
 
     def __init__(self, content: bytes | None = None) -> None:
         self.descriptor = os.memfd_create("hardset", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
@@ -55,7 +55,7 @@ class Process(NamedTuple):
     mode: str
     """A mode of `runtime`, or `g++` or `binary`."""
     files: Sequence[int]
-    """They become its descriptors 0, 1, 2, ..."""
+    """The open files that become the process's descriptors 0, 1, 2 and so on."""
     entry: str | None = None
 
 
@@ -63,14 +63,17 @@ class Outcome(NamedTuple):
     statuses: list[int]
     """Each process's exit status, or minus the signal that ended it."""
     limit: str | None
-    """`time`, `memory` or `output`, if one was passed."""
+    """The limit that was exceeded, if any: `time`, `memory` or `output`."""
 
 
 class Sandbox:
-    """One server, which runs one job at a time. Raises HardsetError where programs cannot be isolated."""
+    """A Sandbox is one server that runs one job at a time. It raises HardsetError if it cannot isolate programs."""
 
     def __init__(self, isolated: bool, preload: str = "") -> None:
-        """`preload` names modules, with spaces between, that would slow the forks of programs that do not use them."""
+        """Start the server.
+
+        `preload` names modules, with spaces between, that would slow the forks of programs that do not use them.
+        """
         if sys.platform != "linux":
             raise HardsetError("judging code needs Linux")
         self.compiler = shutil.which("g++")
@@ -78,14 +81,18 @@ class Sandbox:
         self._channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         root = str(Path(hardset.__file__).parents[1])
         arguments = [root, str(theirs.fileno()), tempfile.mkdtemp(prefix="hardset-"), self.compiler or "", preload]
-        environment = {"PYTHONHASHSEED": "0", "MALLOC_ARENA_MAX": "1", "LD_BIND_NOW": "1"}  # or in every fork
+        arguments.append("isolated" if isolated else "")
+        # Without LD_BIND_NOW, symbols would be bound again in every fork.
+        environment = {"PYTHONHASHSEED": "0", "MALLOC_ARENA_MAX": "1", "LD_BIND_NOW": "1"}
+        if "LD_LIBRARY_PATH" in os.environ:
+            environment["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-s", "-B", "-X", "utf8", "-c", _START, *arguments, "isolated" * isolated],
+                [sys.executable, "-P", "-s", "-B", "-X", "utf8", "-c", _START, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                env=environment | {key: os.environ[key] for key in ["LD_LIBRARY_PATH"] if key in os.environ},
+                env=environment,
                 start_new_session=True,
             )
         try:
@@ -106,7 +113,10 @@ class Sandbox:
         return Outcome(**self._reply())
 
     def interrupt(self) -> None:
-        """The server kills whatever is running when its channel closes, and removes its scratch folder."""
+        """Stop the job that is running, by shutting the channel.
+
+        The server kills whatever is running when its channel closes, and removes its scratch folder.
+        """
         with suppress(OSError):
             self._channel.shutdown(socket.SHUT_RDWR)
 
@@ -116,7 +126,8 @@ class Sandbox:
         self._process.wait()
 
     def _reply(self) -> dict[str, Any]:
-        if not (message := self._channel.recv(1 << 16)):
+        message = self._channel.recv(1 << 16)
+        if not message:
             raise HardsetError(f"the sandbox's server ended with status {self._process.wait()}")
         reply: dict[str, Any] = marshal.loads(message)
         if "error" in reply:

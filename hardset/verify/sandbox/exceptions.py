@@ -10,7 +10,7 @@ from typing import Any
 
 FROM_THE_PROGRAM = "raised by the program"
 _SHARED_MODULES = ("binascii", "decimal", "json.decoder", "numpy.linalg", "queue", "_queue", "re", "statistics")
-"""Both sides mean the same class by an exception of these. None of them can skip or end a test."""
+"""The modules whose exceptions are the same classes on both sides. None of those can skip or end a test."""
 
 
 def is_exception_class(value: Any) -> bool:

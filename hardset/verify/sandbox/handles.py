@@ -9,7 +9,8 @@ from hardset.verify.sandbox.protocol import Exit
 
 ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "matmul", "and", "or", "xor")
 _NEVER_FORWARDED = ("__array", "__annotations__", "__type_params__")
-"""NumPy reads memory at the address in `__array_interface__`. `functools.wraps` can do without the others."""
+"""The beginnings of the attribute names that are never asked of the other process. NumPy reads memory at the address
+in `__array_interface__`, and `functools.wraps` can do without the others."""
 
 
 def refuse_tests(why: str) -> NoReturn:
@@ -29,7 +30,7 @@ def _forwarded(operation: str) -> Callable[..., Any]:
 
 
 class Handle:
-    """What both sides can do with an object of the other's."""
+    """A Handle stands for an object in the other process, and forwards what both sides may do with one."""
 
     _connection: Any
     _class_name: str
@@ -55,7 +56,10 @@ def _by_the_programs_class(method: str) -> Callable[..., Any]:
 
 
 class ObjectOfTheTests(Handle):
-    """The program's view of, say, a list's node. It passes for an instance of the program's class of that name."""
+    """An ObjectOfTheTests is the program's view of an object of the tests', such as a list's node.
+
+    It passes for an instance of the program's class of that name.
+    """
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -76,14 +80,20 @@ def _between_two_objects(operation: str) -> Callable[..., Any]:
 
 
 class ObjectOfTheProgram(Handle):
-    """The tests' view of an object of the program's. It never equals plain data, and is never shown any to compare."""
+    """An ObjectOfTheProgram is the tests' view of an object of the program's.
+
+    It never equals plain data, and is never shown any to compare.
+    """
 
     __repr__, __reversed__ = map(_forwarded, ("repr", "reversed"))
     __setitem__, __delitem__, __enter__ = map(_forwarded, ("setitem", "delitem", "enter"))
     __hash__ = object.__hash__
 
     def __eq__(self, other: object) -> bool:
-        """The program's word is not enough: the two must also have one class and equal attributes, compared here."""
+        """Say whether two objects of the program's are equal.
+
+        The program's word is not enough: the two must also have one class and equal attributes, compared here.
+        """
         if type(other) is not type(self) or other is self:
             return NotImplemented
         if self._connection.ask("eq", self, other) is not True:
@@ -92,7 +102,10 @@ class ObjectOfTheProgram(Handle):
         return kind is other_kind and type(fields) is dict and bool(fields) and fields == other_fields
 
     def __exit__(self, kind: Any, error: BaseException | None, _: Any) -> bool:
-        """A failed assert in the block is neither shown to the program nor swallowed by it."""
+        """Leave the program's context manager.
+
+        A failed assert in the block is neither shown to the program nor swallowed by it.
+        """
         is_from_the_program = "_message" in getattr(error, "__dict__", ())
         swallows = self._connection.ask("exit", self, kind if is_from_the_program else None)
         return is_from_the_program and swallows is True

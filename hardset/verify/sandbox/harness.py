@@ -60,7 +60,10 @@ def names_used(code: ast.AST) -> set[str]:
 
 
 def namespace(job: HarnessJob, offered: dict[str, Any], entry: str | None) -> ModuleType:
-    """The program supplies the entry point, and otherwise only names that nothing trusted does."""
+    """Build the module in which the tests run.
+
+    The program supplies the entry point, and otherwise only names that nothing trusted does.
+    """
     module = sys.modules["__main__"] = ModuleType("__main__")
     names = vars(module)
     names.update(IN_SCOPE)

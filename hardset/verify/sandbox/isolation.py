@@ -13,9 +13,13 @@ from pathlib import Path
 from hardset.verify.sandbox.syscalls import OWN_PID, process_filter, server_filter
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # the same on every architecture
-_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _REMOVE_FILE, _MAKE_REGULAR, _TRUNCATE = (
-    1 << n for n in (0, 1, 2, 3, 5, 8, 14)
-)
+_EXECUTE = 1 << 0
+_WRITE_FILE = 1 << 1
+_READ_FILE = 1 << 2
+_READ_DIR = 1 << 3
+_REMOVE_FILE = 1 << 5
+_MAKE_REGULAR = 1 << 8
+_TRUNCATE = 1 << 14
 _ON_A_FILE = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 _RIGHTS_BY_VERSION = {1: 13, 2: 14, 3: 15, 4: 15}  # and 16 from version 5
 _PDEATHSIG, _SECCOMP, _NO_NEW_PRIVS = 1, 22, 38
@@ -32,10 +36,13 @@ class _Filter(ctypes.Structure):
 
 
 class Isolation:
-    """Prepared once, so that each forked process has only to enter it. Raises OSError where the kernel cannot."""
+    """An Isolation is a set of rules that is prepared once, so that each forked process has only to enter it."""
 
     def __init__(self, scratch: str, compiler: str | None = None) -> None:
-        """With `compiler`, it is for running that: the toolchain is readable and new processes are allowed."""
+        """Prepare the rules, or raise OSError where the kernel cannot enforce them.
+
+        With `compiler`, they are for running that: the toolchain is readable and new processes are allowed.
+        """
         self._filter = process_filter(may_start_processes=compiler is not None)
         version = _syscall(_CREATE_RULESET, None, ctypes.c_size_t(0), 1)
         if version < 1:
@@ -48,7 +55,7 @@ class Isolation:
         self._allow([scratch], _READ_FILE | _READ_DIR | _WRITE_FILE | _TRUNCATE | _MAKE_REGULAR | _REMOVE_FILE)
 
     def enter(self) -> None:
-        """In a fork of the process that called `restrict_server`. There is no way back."""
+        """Lock this process in for good. It must be a fork of the process that called `restrict_server`."""
         _checked(_syscall(_RESTRICT_SELF, self.ruleset, 0))
         _load_filter(self._filter.replace(struct.pack("I", OWN_PID), struct.pack("I", os.getpid())))
 
@@ -61,7 +68,7 @@ class Isolation:
 
 
 def restrict_server() -> None:
-    """The part of the isolation that all forks of this process share."""
+    """Apply the part of the isolation that all forks of this process share."""
     _checked(_prctl(_NO_NEW_PRIVS, *_longs(1, 0, 0, 0)))
     _checked(_capset(struct.pack("Ii", 0x20080522, 0), bytes(24)))  # root keeps no capability
     _load_filter(server_filter())
@@ -80,7 +87,10 @@ def _python_libraries() -> list[str]:
 
 
 def _toolchain(compiler: str) -> list[str]:
-    """A compiler from a module system or conda keeps its headers and tools beside its own bin folder."""
+    """List the folders that the compiler must be able to read.
+
+    A compiler from a module system or conda keeps its headers and tools beside its own bin folder.
+    """
     prefix = Path(compiler).resolve().parents[1]
     own = [path for name in ("bin", "include", "lib", "lib64", "libexec", "*-linux-gnu") for path in prefix.glob(name)]
     return [*_TOOLCHAIN, *map(str, own)]

@@ -17,7 +17,7 @@ SUITE_RUNNER = "hardset.verify.sandbox.suite.running"
 
 
 class HarnessJob(NamedTuple):
-    """What the tests' process is given."""
+    """A HarnessJob holds what the tests' process is given."""
 
     preamble: str
     starter: str
@@ -28,7 +28,10 @@ class HarnessJob(NamedTuple):
 
 
 class Exit(IntEnum):
-    """How a Python process reports its own end. A program can fake these, and gains only another way to fail."""
+    """An Exit is the status with which a Python process reports its own end.
+
+    A program can fake these, and gains only another way to fail.
+    """
 
     OK = 0
     RAISED = 1

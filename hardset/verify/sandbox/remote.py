@@ -36,7 +36,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
 
 
 class _Attribute(NamedTuple):
-    """The tests' copy of a container that an object of the program's holds, as in `node.children`."""
+    """An _Attribute is the tests' copy of a container that an object of the program's holds, as in `node.children`."""
 
     owner: Any
     name: str
@@ -45,7 +45,10 @@ class _Attribute(NamedTuple):
 
 
 class Connection:
-    """One side's own objects, by number, and its handles on the other side's. The two count in opposite directions."""
+    """A Connection keeps one side's own objects, by number, and its handles on the other side's.
+
+    The two sides count in opposite directions.
+    """
 
     def __init__(self, is_of_the_tests: bool) -> None:
         self._is_of_the_tests = is_of_the_tests
@@ -90,10 +93,11 @@ class Connection:
             self.channel.send(self._reply(message))
 
     def adopt(self, forwards_printing: bool, keeps_arrays: bool) -> None:
-        """In the program's process: do what these tests need beyond the usual."""
+        """Set the program's process up for what these tests need beyond the usual."""
         self.channel.keeps_arrays = keeps_arrays
         if forwards_printing:
-            sys.stdout, sys.stderr = self._printed = [io.StringIO(), io.StringIO()]
+            self._printed = [io.StringIO(), io.StringIO()]
+            sys.stdout, sys.stderr = self._printed
 
     def _write_back(self) -> None:
         """Tell the program of a change such as `node.children.append(child)`, which was made to a copy."""
@@ -105,7 +109,7 @@ class Connection:
     def _reply(self, request: Message) -> bytes:
         changeables = Changeables()
         operands = self.channel.decoded(request, changeables)
-        if self._is_of_the_tests and not self._may(request.name, *operands):
+        if self._is_of_the_tests and not self._is_allowed(request.name, *operands):
             os._exit(Exit.WRONG)
         changeables.remember_contents()
         try:
@@ -132,7 +136,7 @@ class Connection:
             stream.truncate()
         return texts
 
-    def _may(self, operation: str, target: Any, *operands: Any) -> bool:
+    def _is_allowed(self, operation: str, target: Any, *operands: Any) -> bool:
         """Say whether the program may do this with what the tests passed it. Nothing leads to their frames."""
         if self._numbers.get(id(target), 0) >= 0:
             return False
@@ -166,7 +170,8 @@ class Connection:
             if (number < 0) == self._is_of_the_tests:
                 raise LookupError("no object of ours has this number")
             if origin is None:
-                made: Any = (ObjectOfTheProgram if self._is_of_the_tests else ObjectOfTheTests)(self, name)
+                handle_class = ObjectOfTheProgram if self._is_of_the_tests else ObjectOfTheTests
+                made: Any = handle_class(self, name)
             else:
                 bases = filter(exceptions.is_exception_class, map(self._object_for, origin))
                 made = exceptions.mirror_class(name, list(bases))
@@ -184,7 +189,10 @@ def _fields(value: Any) -> dict[str, Any]:
 
 
 def serve(offered: dict[str, Any], names: dict[str, Any]) -> None:
-    """In the program's process: offer these, then do what the tests ask until they end. They may import any `names`."""
+    """Offer these values from the program's process, and do what the tests ask until they end.
+
+    The tests may import any of `names`.
+    """
     connection = Connection(is_of_the_tests=False)
     offered = {name: _as_its_own(value) for name, value in offered.items() if callable(value) or _is_small(value)}
     connection.operations["import"] = lambda name: [_as_its_own(names[name])] if name in names else []
@@ -194,24 +202,33 @@ def serve(offered: dict[str, Any], names: dict[str, Any]) -> None:
 
 
 def connect() -> tuple[dict[str, Any], Connection]:
-    """In the tests' process: return the program's names, and the connection that they work through."""
+    """Connect from the tests' process, and return the program's names and the connection that they work through."""
     connection = Connection(is_of_the_tests=True)
     offered = connection.channel.decoded(connection.channel.receive(), Changeables())
     return {name: disarmed(value) for name, value in offered.items() if not name.startswith("__")}, connection
 
 
 def disarmed(value: Any) -> Any:
-    """With `MyError = Exception`, a test's `except MyError` would catch the test's own failure."""
+    """Replace an exception class that would catch AssertionError with a subclass that does not.
+
+    With `MyError = Exception`, a test's `except MyError` would catch the test's own failure.
+    """
     if exceptions.is_exception_class(value) and issubclass(AssertionError, value):
         return exceptions.mirror_class(value.__name__, [value])
     return value
 
 
 def _as_its_own(value: Any) -> Any:
-    """`f = str` must be called over here like any other function, or the tests would seem never to call the program."""
+    """Wrap a built-in type, so that it stays in the program's process and is called there.
+
+    `f = str` must be called over here like any other function, or the tests would seem never to call the program.
+    """
     return partial(value) if isinstance(value, type) and value in TYPES.values() else value
 
 
 def _is_small(value: Any) -> bool:
-    """A program's tables stay with it unless a test imports them, as copying them could take longer than the test."""
+    """Say whether a value is not a collection, and so is cheap to send.
+
+    A program's tables stay with it unless a test imports them, as copying them could take longer than the test.
+    """
     return not isinstance(value, tuple(COLLECTIONS.values()))

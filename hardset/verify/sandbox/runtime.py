@@ -38,7 +38,10 @@ def warm_up(preload: str) -> None:
 
 
 def run(mode: str, entry: str | None) -> int:
-    """The process's exit status. The server never used its standard streams, so they serve as the program's."""
+    """Run one of the modes, and return the process's exit status.
+
+    The server never used its standard streams, so they serve as the program's.
+    """
     try:
         return _MODES[mode](os.pread(PROGRAM, os.fstat(PROGRAM).st_size, 0), entry)
     except SystemExit:
@@ -57,7 +60,7 @@ def _report(error: BaseException, wrong: bool = False) -> int:
 
 
 def _compile(program: bytes, _: str | None) -> int:
-    """Even compiling is done in here: a parser can be made to crash or to fill memory."""
+    """Compile the program. Even that is done in the sandbox, as a parser can be made to crash or to fill memory."""
     preamble, starter, source = json.loads(program)
     codes = [compile(source, "solution.py", "exec", dont_inherit=True)]
     with suppress(SyntaxError):  # starter code that is only a signature
@@ -71,16 +74,19 @@ def _compile(program: bytes, _: str | None) -> int:
 
 
 def _script(program: bytes, _: str | None) -> int:
-    """As `python solution.py` would run it, without the slow part of the interpreter's shutdown."""
+    """Run the program as `python solution.py` would, without the slow part of the interpreter's shutdown."""
     module = sys.modules["__main__"] = ModuleType("__main__")
     module.__file__ = "solution.py"
     failures: list[int] = []
-    threading.excepthook = lambda raised: failures.append(_ending(raised.exc_value))
+    threading.excepthook = lambda raised: failures.append(_exit_status(raised.exc_value))
     try:
         exec(marshal.loads(program)[-1], vars(module))
     except BaseException as error:
-        failures.append(_ending(error))
-    while _thread._count() and (others := [t for t in threading.enumerate()[1:] if not t.daemon]):
+        failures.append(_exit_status(error))
+    while _thread._count():
+        others = [thread for thread in threading.enumerate()[1:] if not thread.daemon]
+        if not others:
+            break
         others[0].join()
     atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.__stdout__):
@@ -92,7 +98,7 @@ def _script(program: bytes, _: str | None) -> int:
     return max(failures, default=Exit.OK)
 
 
-def _ending(error: BaseException | None) -> int:
+def _exit_status(error: BaseException | None) -> int:
     if isinstance(error, SystemExit) or error is None:
         return Exit.RAISED if error and error.code else Exit.OK
     return _report(error)
@@ -143,7 +149,7 @@ def _as_plain(value: Any) -> Any:
 
 
 def _serve(program: bytes, entry: str | None) -> int:
-    """The program's side of an assert harness."""
+    """Run the program's side of an assert harness."""
     names = _load(program)
     own = {name: value for name, value in names.items() if IN_SCOPE.get(name) is not value}
     remote.serve(own | ({entry: _function(names, entry)} if entry else {}), names)
@@ -151,7 +157,7 @@ def _serve(program: bytes, entry: str | None) -> int:
 
 
 def _harness(content: bytes, entry: str | None) -> int:
-    """The tests' side of an assert harness. The runner of suites is loaded only by the servers that are for them."""
+    """Run the tests' side of an assert harness. The runner of suites is loaded only by the servers for suites."""
     job = HarnessJob(*json.loads(content))
     run_tests = sys.modules[SUITE_RUNNER].run_file if job.may_be_a_suite else run_asserts
     return int(run_tests(job, entry))

@@ -25,8 +25,8 @@ from hardset.verify.sandbox.watch import watch
 _ADDRESS_SLACK = 3 << 29
 _MAX_OPEN_FILES = 32
 _HARD_STACK = resource.getrlimit(resource.RLIMIT_STACK)[1]
-_Job = tuple[list[tuple[str, str | None, int]], float, int, str]
-"""Each process's mode, entry point and number of files; the limits in seconds and bytes; the compiler."""
+_Processes = list[tuple[str, str | None, int]]
+"""Each process's mode, entry point and number of files."""
 _SERVER = os.getpid()
 # The C library's own. os.fork also mends locks and threads, which this process has none of, at a cost near a test's.
 _fork = ctypes.PyDLL(None).fork
@@ -57,9 +57,11 @@ def serve(descriptor: int, scratch: str, compiler: str, preload: str, isolated: 
             if not message:
                 return
             processes, seconds, memory = marshal.loads(message)
-            job = (processes, seconds, memory, compiler)
-            isolation = compilers if processes[0][0] == "g++" else programs
-            channel.send(marshal.dumps(_run(job, memoryview(rights[0][2]).cast("i").tolist(), isolation, channel)))
+            first_mode, _, _ = processes[0]
+            _, _, packed_files = rights[0]
+            files = memoryview(packed_files).cast("i").tolist()
+            isolation = compilers if first_mode == "g++" else programs
+            channel.send(marshal.dumps(_run(processes, files, seconds, memory, compiler, isolation, channel)))
             if os.listdir():  # noqa: PTH208
                 _empty(scratch)
     except ConnectionError:
@@ -70,7 +72,7 @@ def serve(descriptor: int, scratch: str, compiler: str, preload: str, isolated: 
 
 
 def _empty(folder: str) -> None:
-    """Without shutil, whose compression libraries would be mapped into every fork."""
+    """Empty the folder without shutil, whose compression libraries would be mapped into every fork."""
     for entry in os.scandir(folder):
         if entry.is_dir(follow_symlinks=False):
             _empty(entry.path)
@@ -79,30 +81,46 @@ def _empty(folder: str) -> None:
             Path(entry).unlink()
 
 
-def _run(job: _Job, files: list[int], isolation: Isolation | None, channel: socket.socket) -> dict[str, Any]:
+def _run(
+    processes: _Processes,
+    files: list[int],
+    seconds: float,
+    memory: int,
+    compiler: str,
+    isolation: Isolation | None,
+    channel: socket.socket,
+) -> dict[str, Any]:
+    """Fork a job's processes, each with its share of the files, and return how they ended."""
     faults, report = os.pipe()
     pids, rest = [], files
-    processes, seconds, memory, _ = job
+    first_mode, _, _ = processes[0]
     for mode, entry, count in processes:
         own, rest = rest[:count], rest[count:]
-        if (pid := _fork()) == 0:
-            _become(job, mode, entry, own, isolation, report)
+        pid = _fork()
+        if pid == 0:
+            _run_child(mode, entry, own, seconds, memory, compiler, isolation, report)
         if pid < 0:
             raise OSError("the sandbox could not start a process")
         pids.append(pid)
     for file in (*files, report):
         os.close(file)
-    outcome = watch(pids, seconds, memory, channel, is_compiler=processes[0][0] == "g++")
+    outcome = watch(pids, seconds, memory, channel, is_compiler=first_mode == "g++")
     fault = os.read(faults, 1000)
     os.close(faults)
     return {"error": fault.decode()} if fault else outcome
 
 
-def _become(
-    job: _Job, mode: str, entry: str | None, files: list[int], isolation: Isolation | None, report: int
+def _run_child(
+    mode: str,
+    entry: str | None,
+    files: list[int],
+    seconds: float,
+    memory: int,
+    compiler: str,
+    isolation: Isolation | None,
+    report: int,
 ) -> NoReturn:
-    """In the child: lock in, and only then touch the program."""
-    _, seconds, memory, compiler = job
+    """Lock the forked child in, and only then touch the program."""
     try:
         try:
             os.setsid()
@@ -138,7 +156,7 @@ def _become(
 
 
 def _set_limits(seconds: float, memory: int) -> None:
-    """Backstops, which hold even between the looks that `watch` takes."""
+    """Set the kernel's limits, as backstops that hold even between the looks that `watch` takes."""
     _set_limit(resource.RLIMIT_CPU, math.ceil(seconds) + 1)
     _set_limit(resource.RLIMIT_AS, memory + _ADDRESS_SLACK)
     _set_limit(resource.RLIMIT_NOFILE, _MAX_OPEN_FILES)

@@ -53,11 +53,11 @@ _FCNTLS = (0, 1, 2, 3, 4, 1030)  # duplicating, and flags. Not F_SETOWN, which a
 _IOCTLS = (0x5401, 0x802C542A, 0x5413, 0x5421, 0x5450, 0x5451)  # TCGETS(2), TIOCGWINSZ, FIONBIO, FIO(N)CLEX
 
 OWN_PID = 0x7A7B7C7D
-"""Stands in the filter for the pid of the process that will load it."""
+"""The placeholder in a filter for the pid of the process that will load it."""
 
 
 def server_filter() -> bytes:
-    """Classic BPF. Raises OSError on a machine whose system calls are not listed here."""
+    """Build the server's filter, in classic BPF. Raise OSError on a machine whose system calls are not listed here."""
     column, architecture = _machine()
     rules = {
         "open": _no_blind_truncation(1),
@@ -73,13 +73,14 @@ def server_filter() -> bytes:
 
 
 def process_filter(may_start_processes: bool) -> bytes:
-    """To be loaded on top of the server's, once `OWN_PID` is replaced."""
+    """Build the filter that a fork loads on top of the server's, once `OWN_PID` is replaced."""
     allow = _op(_RETURN, _ALLOW)
     rules = {"kill": _only(0, OWN_PID), "tgkill": _only(0, OWN_PID), "prctl": _fail(errno.EPERM)}
     if not may_start_processes:
         threads_only = _load_argument(0) + _op(_IF_ANY_BIT, _CLONE_THREAD, 0, 1) + allow + _fail(errno.EAGAIN)
         rules |= {"clone": threads_only, "fork": _fail(errno.EAGAIN), "vfork": _fail(errno.EAGAIN)}
-    return _dispatch(rules, _machine()[0]) + allow
+    column, _ = _machine()
+    return _dispatch(rules, column) + allow
 
 
 def _machine() -> tuple[int, int]:
@@ -89,7 +90,10 @@ def _machine() -> tuple[int, int]:
 
 
 def _dispatch(rules: dict[str, bytes], column: int) -> bytes:
-    """Each rule ends in a verdict. Any other call goes on past them, with its number loaded."""
+    """Build the code that sends each named system call to its rule.
+
+    Each rule ends in a verdict. Any other call goes on past them, with its number loaded.
+    """
     program = _op(_LOAD, _NUMBER)
     for name, rule in rules.items():
         if (number := _GUARDED[name][column]) is not None:
@@ -106,7 +110,7 @@ def _fail(number: int) -> bytes:
 
 
 def _load_argument(position: int) -> bytes:
-    """Its low 32 bits, which are all that the kernel reads of each argument that is checked here."""
+    """Load an argument's low 32 bits, which are all that the kernel reads of each argument that is checked here."""
     return _op(_LOAD, _ARGUMENTS + 8 * position)
 
 
@@ -120,6 +124,9 @@ def _only(position: int, *values: int) -> bytes:
 
 
 def _no_blind_truncation(position: int) -> bytes:
-    """Before Linux 6.2, Landlock lets O_TRUNC empty a file that is opened without asking to write."""
+    """Build the rule that allows O_TRUNC only on a file that is opened for writing.
+
+    Before Linux 6.2, Landlock lets O_TRUNC empty a file that is opened without asking to write.
+    """
     flags = _load_argument(position) + _op(_AND, os.O_TRUNC | os.O_ACCMODE)
     return flags + _one_of([0, os.O_WRONLY, os.O_RDWR, os.O_WRONLY | os.O_TRUNC, os.O_RDWR | os.O_TRUNC])

@@ -11,7 +11,7 @@ _RELATIVE, _ABSOLUTE = 1e-6, 1e-12
 
 
 class Approx:
-    """Equal to numbers near the expected one, or to a sequence or mapping of such numbers."""
+    """An Approx is equal to numbers near the expected one, or to a sequence or mapping of such numbers."""
 
     __array_ufunc__ = None  # so that an array on the left leaves the comparison to this class
     __hash__ = None  # type: ignore[assignment]
@@ -44,7 +44,7 @@ class Approx:
     def _is_near(self, expected: Any, actual: Any) -> bool:
         if expected == actual:
             return True
-        if expected != expected:
+        if expected != expected:  # NaN, which may be complex or a Decimal
             return bool(self._nan_ok and actual != actual)
         if builtins.abs(expected) == math.inf:
             return False

@@ -19,7 +19,7 @@ class Test(NamedTuple):
 
 
 class Group(NamedTuple):
-    """The tests of one class, or one test function."""
+    """A Group holds the tests of one class, or one test function."""
 
     owner: type | None
     tests: list[Test]
@@ -27,7 +27,7 @@ class Group(NamedTuple):
 
 
 class _Variant(NamedTuple):
-    """One choice of every parameter of a test."""
+    """A _Variant is one choice of every parameter of a test."""
 
     given: dict[str, Any]
     fixture_parameters: dict[str, Any]
@@ -35,7 +35,7 @@ class _Variant(NamedTuple):
 
 
 class Suite:
-    """The tests among `defined`, which are the names that the file gave a value."""
+    """A Suite holds the tests among `defined`, which are the names that the file gave a value."""
 
     def __init__(self, module: ModuleType, defined: dict[str, Any]) -> None:
         self._module, self._defined = module, defined
@@ -69,7 +69,8 @@ class Suite:
         of_outer_classes = [member for each in outer for member in _members(each).values()]
         declared = (*self._defined.values(), *of_outer_classes, *members.values())
         fixtures = BUILT_IN | {each.name: each for each in declared if type(each) is Fixture}
-        for name in sorted(members) if _is_unittest(owner) else members:
+        names = sorted(members) if _is_unittest(owner) else list(members)
+        for name in names:
             function = _member(owner, name) if owner else members[name]
             if not (name.startswith("test") and callable(function)) or _is_skipped_by_unittest(owner, function):
                 continue
@@ -84,7 +85,10 @@ class Suite:
         self.groups.append(group)
 
     def _skips(self, mark: Mark) -> bool:
-        """A test that is expected to fail says nothing of the program, so it is not run either."""
+        """Say whether a mark keeps its test from running.
+
+        A test that is expected to fail says nothing of the program, so it is not run either.
+        """
         if mark.name not in ("skipif", "xfail"):
             return mark.name == "skip"
         conditions = mark.arguments or [mark.keywords.get("condition", True)]
@@ -93,8 +97,11 @@ class Suite:
 
     def _run(self, group: Group, name: str, variant: _Variant, fixtures: dict[str, Fixture], used: list[str]) -> None:
         owner = group.owner
-        instance = owner(name) if owner and _is_unittest(owner) else owner() if owner else None
-        function = getattr(instance, name) if owner else self._defined[name]
+        if owner:
+            instance = owner(name) if _is_unittest(owner) else owner()
+            function = getattr(instance, name)
+        else:
+            instance, function = None, self._defined[name]
         with Scope() as scope:
             scopes = {"function": scope, "class": group.scope, "module": self.scope}
             supplier = Supplier(fixtures, scopes, variant.given, variant.fixture_parameters, instance)
@@ -128,7 +135,7 @@ def _rows(argnames: Any, argvalues: Any, indirect: Any = False, ids: Any = None,
     """Read the arguments of `parametrize`, whose names are pytest's."""
     names = argnames.replace(",", " ").split() if isinstance(argnames, str) else list(argnames)
     holds_bare_values = isinstance(argnames, str) and len(names) == 1
-    for_fixtures = names if indirect is True else indirect or ()
+    for_fixtures = names if indirect is True else (indirect or ())
     rows = []
     for row in argvalues:
         if type(row) is not Parameters:
@@ -157,8 +164,12 @@ def _set_up(scope: Scope, find: Callable[[str], Any], names: tuple[str, str], su
     """Call a set-up function, and have the scope call its tear-down function. Either may take the subject."""
 
     def call(function: Any) -> None:
-        if function:
-            function(*([subject] if wanted_by(function) else []))
+        if not function:
+            return
+        if wanted_by(function):
+            function(subject)
+        else:
+            function()
 
     set_up, tear_down = map(find, names)
     call(set_up)
@@ -187,7 +198,10 @@ def _is_skipped_by_unittest(owner: type | None, function: Any) -> bool:
 
 
 def _run_unittest(case: Any) -> None:
-    """`debug` runs setUp, the test, tearDown and the clean-ups, and lets the first failure through."""
+    """Run one case of unittest's.
+
+    `debug` runs setUp, the test, tearDown and the clean-ups, and lets the first failure through.
+    """
     # The usual one hands the expected set to a method of the program's result, and believes what comes back.
     case.assertSetEqual = lambda set1, set2, msg=None: None if set1 == set2 else case.fail(msg)
     try:

@@ -31,7 +31,10 @@ def _capture() -> Iterator[SimpleNamespace]:
 
 
 def _scratch_folder() -> Iterator[Path]:
-    """The sandbox allows no new folder, so every test gets the one that there is, and it is emptied afterwards."""
+    """Yield the folder of pytest's `tmp_path`.
+
+    The sandbox allows no new folder, so every test gets the one that there is, and it is emptied afterwards.
+    """
     folder = Path.cwd()
     before = set(folder.iterdir())
     yield folder
@@ -52,13 +55,14 @@ def wanted_by(function: Any) -> list[str]:
     while hasattr(function, "__wrapped__"):
         function = function.__wrapped__
     code = function.__code__
-    positional = code.co_varnames[is_bound : code.co_argcount - len(function.__defaults__ or ())]
+    first = 1 if is_bound else 0  # a bound method has its `self` already
+    positional = code.co_varnames[first : code.co_argcount - len(function.__defaults__ or ())]
     by_keyword = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
     return [*positional, *(name for name in by_keyword if name not in (function.__kwdefaults__ or {}))]
 
 
 class Scope(ExitStack):
-    """The fixtures' values that last for one test, one class or the whole file, and what undoes them."""
+    """A Scope holds the fixtures' values that last for one test, one class or the whole file, and what undoes them."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -66,11 +70,11 @@ class Scope(ExitStack):
 
 
 class Supplier(NamedTuple):
-    """Supplies one run of one test."""
+    """A Supplier makes the arguments for one run of one test."""
 
     fixtures: dict[str, Fixture]
     scopes: dict[str, Scope]
-    """By pytest's names for them: function, class and module."""
+    """The open scopes, by pytest's names for them: function, class and module."""
     given: dict[str, Any]
     """The values from `parametrize`."""
     fixture_parameters: dict[str, Any]

@@ -84,8 +84,10 @@ def _run_suite(suite: Suite, connection: remote.Connection, runs_all: bool) -> b
                         failures.append(error)
                     else:
                         has_run_any = True
-                        passed += connection.uses > uses
-                        counted -= connection.uses == uses
+                        if connection.uses > uses:
+                            passed += 1
+                        else:
+                            counted -= 1
                     if runs_all:  # after each test, as the next may never end
                         os.pwrite(SCORE, b"%.9f" % (passed / max(counted, 1)), 0)
     if failures:
@@ -99,9 +101,11 @@ def _prepare(names: dict[str, Any], connection: remote.Connection, tests: str) -
     def from_the_program(name: str) -> Any:
         if name in sys.stdlib_module_names and re.search(rf"\b{name}\.", tests):
             return importlib.import_module(name)
-        found = [] if name.startswith("__") else connection.ask_uncounted("import", name)
+        if name.startswith("__"):
+            raise AttributeError(name)
+        found = connection.ask_uncounted("import", name)
         if not found:
-            raise AttributeError(name) if name.startswith("__") else NameError(f"the program does not define {name}")
+            raise NameError(f"the program does not define {name}")
         return remote.disarmed(found[0])
 
     solution = sys.modules["solution"] = ModuleType("solution")
@@ -139,7 +143,10 @@ def _make_runnable(tests: ast.Module) -> set[str]:
 
 
 def _is_a_demonstration(statement: ast.stmt, tests: ast.Module) -> bool:
-    """Say whether it is a `__main__` block that checks nothing. pytest would not run it, and it may wait for input."""
+    """Say whether the statement is a `__main__` block that checks nothing.
+
+    pytest would not run it, and it may wait for input.
+    """
     if not (isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'"):
         return False
     own_functions = {each.name for each in tests.body if isinstance(each, ast.FunctionDef)}
@@ -148,7 +155,10 @@ def _is_a_demonstration(statement: ast.stmt, tests: ast.Module) -> bool:
 
 
 def _drop_calls_of_a_runner(block: ast.Module | ast.If) -> None:
-    """`unittest.main()` would end the process, or with `exit=False` forget the failures."""
+    """Replace each call of `unittest.main` or `pytest.main` with `pass`.
+
+    `unittest.main()` would end the process, or with `exit=False` forget the failures.
+    """
     for place, statement in enumerate(block.body):
         if isinstance(statement, ast.If):
             _drop_calls_of_a_runner(statement)

@@ -18,7 +18,7 @@ class Skipped(BaseException):
 
 
 class Mark(NamedTuple):
-    """A decorator such as `pytest.mark.skip`, with or without its arguments."""
+    """A Mark is a decorator such as `pytest.mark.skip`, with or without its arguments."""
 
     name: str
     arguments: tuple[Any, ...]
@@ -33,7 +33,7 @@ class Mark(NamedTuple):
 
 
 class Parameters(NamedTuple):
-    """One row of `parametrize`, as `pytest.param` makes it."""
+    """Parameters holds one row of `parametrize`, as `pytest.param` makes it."""
 
     values: tuple[Any, ...]
     marks: list[Mark]
@@ -48,7 +48,7 @@ class Fixture(NamedTuple):
 
 
 class Raises:
-    """`with pytest.raises(...) as caught`."""
+    """Raises is the context manager of `with pytest.raises(...) as caught`."""
 
     def __init__(self, expected: Any, match: Any) -> None:
         self._expected, self._match = expected, match

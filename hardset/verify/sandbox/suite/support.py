@@ -89,7 +89,10 @@ def _uses_at_fault(nodes: list[ast.AST]) -> Iterator[str]:
 
 
 def _is_a_patch(call: ast.Call) -> bool:
-    """What the program prints is passed on to the tests, so a patch of `sys.stdout` or `sys.stderr` works."""
+    """Say whether the call patches something that the program's process would not see.
+
+    What the program prints is passed on to the tests, so a patch of `sys.stdout` or `sys.stderr` works.
+    """
     if "patch" not in (_last_name(call.func), _last_name(getattr(call.func, "value", None))):
         return False
     return not (call.args and isinstance(call.args[0], ast.Constant) and call.args[0].value in _STREAMS)
@@ -152,4 +155,6 @@ def _last_name(node: ast.AST | None) -> str:
     """Return `c` of `c`, of `a.b.c` and of `def c`."""
     if isinstance(node, ast.Name):
         return node.id
-    return node.attr if isinstance(node, ast.Attribute) else node.name if isinstance(node, _Function) else ""
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return node.name if isinstance(node, _Function) else ""
