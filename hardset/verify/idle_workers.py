@@ -1,4 +1,4 @@
-"""Helper processes that threads borrow one at a time."""
+"""Worker processes that threads borrow one at a time."""
 
 import os
 import threading
@@ -12,20 +12,20 @@ WORKERS_PER_MACHINE = 16
 MAX_WORKERS = min(CORES, WORKERS_PER_MACHINE)
 
 
-class _Helper(Protocol):
+class _Worker(Protocol):
     def interrupt(self) -> None:
-        """From another thread: make whatever it is doing fail now."""
+        """Make whatever the worker is doing fail now. This is called from another thread."""
 
     def close(self) -> None: ...
 
 
-T = TypeVar("T", bound=_Helper)
+T = TypeVar("T", bound=_Worker)
 A = TypeVar("A")
 R = TypeVar("R")
 
 
 def in_parallel(function: Callable[[A], R], items: Iterable[A], workers: int = MAX_WORKERS) -> list[R]:
-    """`map`, on as many threads as there are helpers. If it is interrupted, it waits for none of them."""
+    """Map a function over the items on `workers` threads. If interrupted, wait for none of them."""
     threads = ThreadPoolExecutor(workers)
     try:
         return list(threads.map(function, items))
@@ -34,7 +34,7 @@ def in_parallel(function: Callable[[A], R], items: Iterable[A], workers: int = M
 
 
 class IdleWorkers(Generic[T]):
-    """Starts them as they are needed, and discards any that was in use when something went wrong."""
+    """IdleWorkers lends out workers, starts them as needed, and discards any that was in use when something failed."""
 
     def __init__(self, start: Callable[[], T]) -> None:
         self._start = start
@@ -46,24 +46,24 @@ class IdleWorkers(Generic[T]):
             self._reset()
         with self._slots:
             try:
-                helper = self._idle.pop()
+                worker = self._idle.pop()
             except IndexError:
-                helper = self._start()
-            self._lent.add(helper)
+                worker = self._start()
+            self._lent.add(worker)
             try:
-                yield helper
+                yield worker
             except BaseException:
-                helper.close()
+                worker.close()
                 raise
             finally:
-                self._lent.discard(helper)
-            self._idle.append(helper)
+                self._lent.discard(worker)
+            self._idle.append(worker)
 
     def close(self) -> None:
         if self._owner != os.getpid():
             return
-        for helper in list(self._lent):
-            helper.interrupt()
+        for worker in list(self._lent):
+            worker.interrupt()
         while self._idle:
             self._idle.pop().close()
 

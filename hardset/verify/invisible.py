@@ -16,7 +16,9 @@ _SPACING_COMMANDS = (
     r"(?:(?:text|script)style|[lL]arge|LARGE|[hH]uge|small|normalsize)(?![a-zA-Z])",  # a size has no ink of its own
 )
 _COMMAND = re.compile(rf"\\(?:(?P<hides>{'|'.join(_HIDING_COMMANDS)}) ?|{'|'.join(_SPACING_COMMANDS)})")
-_HIDDEN_HTML = re.compile(r"<!--.*?(?:-->|\Z)|<span [^<>]{0,40}display: ?none[^<>]{0,40}>[^<]*+</span>", re.DOTALL)
+_HTML_COMMENT = r"<!--.*?(?:-->|\Z)"  # <!-- 12 -->
+_HIDDEN_SPAN = r"<span [^<>]{0,40}display: ?none[^<>]{0,40}>[^<]*+</span>"  # <span style="display:none">12</span>
+_HIDDEN_HTML = re.compile(f"{_HTML_COMMENT}|{_HIDDEN_SPAN}", re.DOTALL)
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _DEPTH = {"{": 1, "}": -1}
 

@@ -69,7 +69,7 @@ class _Worker:
         return self._receive()
 
     def interrupt(self) -> None:
-        """Kill it, with any process that the function has started, which would hold its pipes open."""
+        """Kill the worker, with any process that the function has started, which would hold its pipes open."""
         if self._process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
@@ -93,6 +93,8 @@ class _Worker:
 
 
 class WorkerPool:
+    """A WorkerPool calls one `module:function` in worker processes, which it starts as they are needed."""
+
     def __init__(
         self,
         target: str,
@@ -102,7 +104,7 @@ class WorkerPool:
         timeout: float | None = None,
         path: Sequence[str] = (),
     ) -> None:
-        """`cpu_seconds` limits a call's CPU time, and `timeout` its time by the clock."""
+        """Set up the pool. `cpu_seconds` limits a call's CPU time, and `timeout` its time by the clock."""
         command = [sys.executable, "-P", "-m", "hardset.verify.worker", target, f"{cpu_seconds}", f"{memory_bytes}"]
         search = [*filter(None, sys.path), str(Path(hardset.__file__).parents[1]), *path]
         self._workers = IdleWorkers(lambda: _Worker(target, command, search, timeout))
@@ -112,7 +114,7 @@ class WorkerPool:
             return worker.call(arguments)
 
     def version(self) -> Any:
-        """The function's `version` attribute, or None."""
+        """Return the function's `version` attribute, or None."""
         with self._workers.borrow() as worker:
             return worker.version
 

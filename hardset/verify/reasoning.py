@@ -9,13 +9,13 @@ from hardset.verify.turns import NEXT_TURN, without_last_tokens
 
 
 class Format(NamedTuple):
-    """How one family of models marks its thinking. The marks are regular expressions."""
+    """A Format says how one family of models marks its thinking. The marks are regular expressions."""
 
     sign: str
     """Plain text without which the marks are not looked for. It spares most replies every pattern."""
     opening: str
     closing: str
-    """It takes in the mark that opens the reply, if there is one."""
+    """The mark that ends the thinking, together with the mark that opens the reply, if there is one."""
 
 
 def _exactly(sign: str, opening: str, *closings: str) -> Format:
@@ -110,9 +110,10 @@ def _reply_span(text: str, marks: re.Pattern[str]) -> tuple[int, int]:
 
 
 def _unquoted(marks: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
-    """Pass over a mark that is only spoken of, as in `print("<think>")`."""
+    """Yield the marks in the text, except one that is only spoken of, as in `print("<think>")`."""
     for mark in marks.finditer(text):
-        if text[mark.start() - 1 : mark.start()] + text[mark.end() : mark.end() + 1] not in _QUOTES:
+        before, after = text[mark.start() - 1 : mark.start()], text[mark.end() : mark.end() + 1]
+        if before + after not in _QUOTES:
             yield mark
 
 
@@ -120,7 +121,10 @@ def _unquoted(marks: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
 def _formats_by_sign(
     own_marks: str | None, with_asked_for: bool, may_have_tags: bool
 ) -> list[tuple[str, list[Format]]]:
-    """Most replies have no angle bracket, and are spared the search for every sign that is part of a tag."""
+    """Group the formats to look for by their `sign`.
+
+    Most replies have no angle bracket, and are spared the search for every sign that is part of a tag.
+    """
     marks = own_marks.split(",") if own_marks else []
     own = [_exactly("", opening, closing) for opening, closing in zip(marks[::2], marks[1::2], strict=True)]
     asked_for = [_exactly(tag[1:], tag, f"</{tag[1:]}") for tag in ASKED_FOR if with_asked_for]
@@ -133,5 +137,5 @@ def _formats_by_sign(
 
 @cache
 def _pattern(marks: Format) -> re.Pattern[str]:
-    """Match either mark. The empty group `closes` tells them apart."""
+    """Compile a pattern that matches either mark. The empty group `closes` tells them apart."""
     return re.compile(f"(?:{marks.closing})(?P<closes>)|{marks.opening}")

@@ -12,10 +12,11 @@ _GLM_OPENING, _GLM_CLOSING = "<|begin_of_box|>", "<|end_of_box|>"
 
 _OTHER_ANSWER_TAG = re.compile(r"<(/?)(?:final[_ -]?answer|answer)>", re.IGNORECASE)
 
-_STRING = r"""(?<!\\)(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
-_LIST = r"\[[^\[\]]*+\]"
-_VALUE = rf"""(?:{_STRING}|{_LIST}|[^\s,"'{{}}\[\]]++(?=\s{{0,20}}[,}}]))"""
-_LATER_FIELDS = rf"(?:\s*+,\s*+{_STRING}\s*+:\s*+{_VALUE})*+(?:\s*+\}})?"
+_STRING = r"""(?<!\\)(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""  # "37" or '37'
+_LIST = r"\[[^\[\]]*+\]"  # [3, 7]
+_BARE_VALUE = r"""[^\s,"'{}\[\]]++(?=\s{0,20}[,}])"""  # 37, before a comma or a closing brace
+_VALUE = f"(?:{_STRING}|{_LIST}|{_BARE_VALUE})"
+_LATER_FIELDS = rf"(?:\s*+,\s*+{_STRING}\s*+:\s*+{_VALUE})*+(?:\s*+\}})?"  # , "confidence": 0.9}
 _ANSWER_KEYS = ("(?:(?:final|correct)[ _]?)?answer|答案", "(?:final[ _]?)?result")
 _INNER_KEY = r"""(?:\{\s*+["']value["'] ?:\s*+)?"""  # {"answer": {"value": 37}}
 # {"answer": "37", "confidence": 0.9}
@@ -35,7 +36,8 @@ def gradable_reply(response: str, question: str, is_a_program: bool, thinking_ma
     if "</" in reply:
         reply = _OTHER_ANSWER_TAG.sub(r"<\1answer>", reply)
     reply = visible(before_own_question(before_end_token(reply), question))
-    return _with_json_spelt_out(reply) if "{" in reply and ('"' in reply or "':" in reply) else reply
+    may_have_json = "{" in reply and ('"' in reply or "':" in reply)
+    return _with_json_spelt_out(reply) if may_have_json else reply
 
 
 def _with_json_spelt_out(reply: str) -> str:

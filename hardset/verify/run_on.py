@@ -50,6 +50,7 @@ def before_own_question(reply: str, question: str) -> str:
 
 
 def _before_a_heading(reply: str, question: str) -> str:
+    """Cut the reply at the first heading that opens a new question, and not a step of the solution."""
     text = f"\n{reply}"  # a heading may be on the first line
     headings = list(_HEADINGS.finditer(text))
     ends = [heading.start() for heading in headings[1:]] + [len(text)]

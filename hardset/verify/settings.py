@@ -21,16 +21,17 @@ class Grading(Settings):
     """Your own grader as module:function, called with (response, row). It returns True, False or a number from 0 to 1.
     Default: the built-in one."""
     grader_timeout: float = Field(60, gt=0, le=86_400)
-    """Seconds that your grader may take for one response. A row on which it takes longer is dropped and reported."""
+    """The seconds that your grader may take for one response. A row on which it takes longer is dropped and
+    reported."""
     strict: bool = False
-    """A math answer or an option counts only in a box or in answer tags."""
+    """Count a math answer or a chosen option only if it is in a box or in answer tags."""
     thinking_marks: Annotated[str | None, BeforeValidator(_as_pairs_of_marks)] = None
     """The marks that open and close your model's thinking, such as `<scratch>,</scratch>`, if they are not among the
     built-in ones. More pairs may follow."""
     time_limit: float = Field(6, gt=0, le=3600)
-    """CPU seconds for each test of a code problem that states no limit."""
+    """The CPU seconds allowed for each test of a code problem that states no limit."""
     memory_mb: int = Field(1024, ge=32)
-    """Mebibytes for each test of a code problem that states no limit."""
+    """The memory, in mebibytes, allowed for each test of a code problem that states no limit."""
     unsafe_no_sandbox: bool = False
     """Run model-written code with your own rights and network, where the kernel offers no isolation."""
 

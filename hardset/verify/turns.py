@@ -27,7 +27,8 @@ NEXT_TURN = re.compile(rf"{HEADING}|<\|(?:im_end|endoftext|eot_id|user)\|>|</s>"
 def before_end_token(reply: str) -> str:
     """Cut the reply at its first special token. Those that stand before any text only open it."""
     # A pattern that starts with one character is searched for several times as fast.
-    if not (("<" in reply and _ANGLE_TOKEN.search(reply)) or ("[" in reply and _SQUARE_TOKEN.search(reply))):
+    has_a_token = ("<" in reply and _ANGLE_TOKEN.search(reply)) or ("[" in reply and _SQUARE_TOKEN.search(reply))
+    if not has_a_token:
         return reply
     start = 0
     for token in _TOKEN.finditer(reply):

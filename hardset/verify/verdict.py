@@ -6,6 +6,8 @@ GRADER_FAILED = "grader_failed"
 
 @dataclass(frozen=True, slots=True)
 class Grade:
+    """A Grade is the verdict on one response. It is true only if the response is correct."""
+
     verdict: str
     """`correct`, `wrong`, `no_answer`, `ungradable`, or the code judge's reason."""
     detail: str | None = None
@@ -16,12 +18,15 @@ class Grade:
 
     @property
     def passed(self) -> bool | None:
-        """None if the problem cannot be graded."""
+        """Say whether the response is correct, or return None if the problem cannot be graded."""
         return None if self.verdict == "ungradable" else self.verdict == "correct"
 
     @property
     def reward(self) -> float | None:
-        return None if self.passed is None else 1.0 if self.passed else self.credit
+        """Return 1 for a correct response and `credit` for any other, or None if the problem cannot be graded."""
+        if self.passed is None:
+            return None
+        return 1.0 if self.passed else self.credit
 
     def __bool__(self) -> bool:
         return self.verdict == "correct"

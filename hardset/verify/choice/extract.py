@@ -25,12 +25,12 @@ _ANNOUNCEMENTS = (
     r"\u6545\u9009|\u7b54\u6848[\u662f\u4e3a:\uff1a]+",  # the same in Chinese
 )
 _ANNOUNCED = re.compile("|".join(_ANNOUNCEMENTS), re.IGNORECASE | re.MULTILINE)
-# What stands before an announcement that is none: "the wrong answer is", "if the answer is"
+# What stands before an announcement that is none.
+_OF_ANOTHER_ANSWER = r"\b(?:wrong|incorrect|other|remaining|tempting|(?:next|second)[- ]best)"  # "the wrong answer is"
+_SUPPOSING = r"\b(?:if|whether|suppose|assume|assuming|unless|doubt)"  # "if the answer is"
+_DOUBTING = r"(?:\bnot|n't) (?:think|believe|sure)"  # "I don't think the answer is"
 _NOT_MEANT = re.compile(
-    r"(?:\b(?:wrong|incorrect|other|remaining|tempting|(?:next|second)[- ]best)|"
-    r"(?:\b(?:if|whether|suppose|assume|assuming|unless|doubt)|(?:\bnot|n't) (?:think|believe|sure))(?: that)? the"
-    r"(?: correct| right| final)?) \Z",
-    re.IGNORECASE,
+    rf"(?:{_OF_ANOTHER_ANSWER}|(?:{_SUPPOSING}|{_DOUBTING})(?: that)? the(?: correct| right| final)?) \Z", re.IGNORECASE
 )
 # "B is correct", "option (B) is the right answer"
 _DECLARED_RIGHT = re.compile(r" (?:is|are) (?:the )?(?:correct|right)\b")
@@ -39,6 +39,7 @@ _CLAUSE_START = re.compile(r"[\n.;:!?]|,(?<!\b[A-Z],)|,(?= [A-Z] is\b)")
 _CONCLUSION = re.compile(
     r"(?:\b(?:so|therefore|thus|hence|is|it's|be|equals|gives?|get|matches|corresponds to)\b,?|=) (?=\S)", re.IGNORECASE
 )
+# ", because ", " rather than "
 _REASON = re.compile(
     r"[,;]? \(?(?:because|since|as(?! well)(?<!well as)|which|but not|not|rather than|instead of|while)\s"
 )
@@ -66,7 +67,10 @@ def chosen_letters(reply: str, options: Sequence[str], strict: bool) -> set[str]
     """Return the letters of the options that the reply gives as its answer."""
     if (tagged := tagged_answer(reply)) is not None:
         named = chosen_letters(tagged, options, strict=False)
-        return named and named | _also_given(reply.rpartition("</answer>")[2], options)
+        if not named:
+            return named
+        _, _, after_tags = reply.rpartition("</answer>")
+        return named | _also_given(after_tags, options)
     if _BOX.search(reply):
         return _boxed(reply, options)
     return set() if strict else _in_plain_text(reply[-_TAIL:].strip(), options)
@@ -77,7 +81,9 @@ def _boxed(reply: str, options: Sequence[str]) -> set[str]:
     boxed = (boxed_answer(reply) or "")[:_TAIL]
     is_in_words = boxed.startswith("\\text") and "\\" not in plain(boxed)
     named = only_names(boxed, options) or _labelled(boxed, options)
-    if not (named := named or (_in_plain_text(plain(boxed), options) if is_in_words else set())):
+    if not named and is_in_words:
+        named = _in_plain_text(plain(boxed), options)
+    if not named:
         return set()
     *_, last = _BOX.finditer(reply)
     before = plain(reply[max(last.start() - _NEARBY, 0) : last.start()])
@@ -117,12 +123,15 @@ def _announced(reply: str, options: Sequence[str]) -> set[str]:
 
 
 def _declared_right(reply: str, options: Sequence[str]) -> set[str]:
+    """Return the options that the reply calls right, as in "B is correct", with any that it offers as well."""
     named: set[str] = set()
     for verdict in list(_DECLARED_RIGHT.finditer(reply))[-_MOST_ANNOUNCEMENTS:]:
         subject = _CLAUSE_START.split(reply[max(verdict.start() - 80, 0) : verdict.start()])[-1]
         if not (_DENIAL.search(subject) or re.search(r"(?i)\b(?:if|whether)\b", subject)):
             named |= named_by(subject, options)
-    return named and named | _offered(reply, options)
+    if named:
+        named |= _offered(reply, options)
+    return named
 
 
 def _by_its_lines(reply: str, options: Sequence[str]) -> set[str]:
@@ -138,7 +147,10 @@ def _by_its_lines(reply: str, options: Sequence[str]) -> set[str]:
     if not first and (concluded := _concluded(reply, options)):
         return concluded
     labelled = set().union(*(_labelled(line, options) for line in lines[:_MOST_LINES]))
-    return labelled and labelled | _also_given(reply.partition("\n")[2], options)
+    if labelled:
+        _, _, later_lines = reply.partition("\n")
+        labelled |= _also_given(later_lines, options)
+    return labelled
 
 
 def _concluded(text: str, options: Sequence[str]) -> set[str]:
@@ -165,7 +177,9 @@ def _stated(text: str, options: Sequence[str]) -> set[str]:
         return named | _also_given("\n".join(later_lines), options)
     claim = _first_claim(line)
     named = named_by(claim, options)
-    return named and named | _also_given(text[len(claim) :], options)
+    if named:
+        named |= _also_given(text[len(claim) :], options)
+    return named
 
 
 def _labelled(line: str, options: Sequence[str]) -> set[str]:
@@ -179,7 +193,8 @@ def _labelled(line: str, options: Sequence[str]) -> set[str]:
     if re.match(r"(?:\S+ ){0,3}(?:is|are) (?:not|wrong|incorrect|too)\b", rest) and not re.match(r"[A-Z] |The ", rest):
         return set()
     offers_more = re.search(r"\bor\b|\b[A-Z][).]\s", claim) and not _DENIAL.search(claim)
-    return letter | (named_by if offers_more else listed_by)(claim, options) | _also_given(rest, options)
+    in_the_claim = named_by(claim, options) if offers_more else listed_by(claim, options)
+    return letter | in_the_claim | _also_given(rest, options)
 
 
 def _first_claim(text: str) -> str:
@@ -203,6 +218,7 @@ def _also_given(text: str, options: Sequence[str]) -> set[str]:
 
 
 def _offered(text: str, options: Sequence[str]) -> set[str]:
+    """Return the options that the text offers as alternatives, as in "or C" and "C is also correct"."""
     bare, named = plain(text), set()
     for offer in _OFFER.finditer(bare):
         group = offer.lastindex or 0

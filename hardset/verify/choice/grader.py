@@ -20,7 +20,7 @@ class ChoiceGrader:
         self._strict = strict
 
     def grade(self, response: str, problem: Problem, partial_credit: bool = False) -> Grade:
-        """Grade it. Naming several options earns no partial credit, as that would pay for naming them all."""
+        """Grade the response. Naming several options earns no partial credit, as that would pay for naming them all."""
         if fault := gold_fault(problem):
             return Grade("ungradable", fault)
         named = chosen_letters(response, problem.option_texts or [], self._strict)
@@ -32,7 +32,7 @@ class ChoiceGrader:
         return self.grade(response, problem)
 
     def prepare(self, problem: Problem) -> None:
-        """Any machine can grade multiple choice."""
+        """Do nothing, since any machine can grade multiple choice."""
 
     def close(self) -> None:
         pass

@@ -8,12 +8,14 @@ from hardset.verify.choice.options import LETTERS, options_with_text, plain
 # "B", "(b)", "Option B."
 _ONLY_A_LABEL = re.compile(r"(?:option|choice)?[\s:]*[(\[{]*([A-Z])[)\]}.:\u3002]*", re.IGNORECASE | re.ASCII)
 # "B. 63", "(b) 63", "Option B: 63", "B (63)"
-_LABEL_AND_MORE = re.compile(
-    r"(?:(?i:option|choice) )?[(\[{]*(?P<letter>[A-Z](?=[)\]}.:]| ?[-\u2013(])|[a-z](?=\)))[)\]}.:]*[\s\u2013]*(?:- )?"
-    r"(?P<rest>.+)"
-)
+_LETTER_OF_A_LABEL = r"(?P<letter>[A-Z](?=[)\]}.:]| ?[-\u2013(])|[a-z](?=\)))"  # the B of "B." or the b of "b)"
+_AFTER_A_LABEL = r"[)\]}.:]*[\s\u2013]*(?:- )?"  # ") " or " - "
+_LABEL_AND_MORE = re.compile(r"(?:(?i:option|choice) )?[(\[{]*" + _LETTER_OF_A_LABEL + _AFTER_A_LABEL + "(?P<rest>.+)")
 # A capital letter on its own, or a small one in brackets. Not one in a word, a formula or an abbreviation.
-_LABEL = re.compile(r"(?<![A-Za-z0-9'\u2019\\_^\u00b0])(?:[A-Z](?![A-Za-z0-9'\u2019_^(]|\.[A-Z]\.)|(?<=\()[a-z](?=\)))")
+_NOT_IN_A_WORD = r"(?<![A-Za-z0-9'\u2019\\_^\u00b0])"  # not the B of "AB" or "x_B"
+_LONE_CAPITAL = r"[A-Z](?![A-Za-z0-9'\u2019_^(]|\.[A-Z]\.)"  # "B", but not "B(x)" or "B.C."
+_SMALL_IN_BRACKETS = r"(?<=\()[a-z](?=\))"  # "(b)"
+_LABEL = re.compile(f"{_NOT_IN_A_WORD}(?:{_LONE_CAPITAL}|{_SMALL_IN_BRACKETS})")
 # "A" and "I" are words too, unless what follows is a word that follows a label.
 AS_A_WORD = re.compile(r"[AI] (?!(?:or|and|is|are|because|since|as|which|but|nor|would be|seems)\b)[a-z]")
 _JOINS = re.compile(r" ?(?:, ?(?:or|and)\b|[,;/&]|\b(?:or|and|as well as)\b) ?")
@@ -57,10 +59,15 @@ def wholly(text: str, options: Sequence[str]) -> set[str]:
     if label:
         return among(label[1], options)
     both = _LABEL_AND_MORE.fullmatch(bare)
-    if not (both and (letter := among(both["letter"], options))):
+    if not both:
+        return set()
+    letter = among(both["letter"], options)
+    if not letter:
         return set()
     of_the_text = _with_text(both["rest"], options) or _with_text(both["rest"].strip("()"), options)
-    return letter if letter <= of_the_text else of_the_text and letter | of_the_text
+    if not of_the_text:
+        return set()
+    return letter if letter <= of_the_text else letter | of_the_text
 
 
 def leading_label(line: str, options: Sequence[str]) -> tuple[set[str], str]:
@@ -82,7 +89,7 @@ def _with_text(text: str, options: Sequence[str]) -> set[str]:
 
 
 def _mentioned(text: str, options: Sequence[str]) -> tuple[set[str], str]:
-    """Return the options whose text stands in it, and the rest of it. "12" does not stand in "12.5" or in "3 + 12"."""
+    """Return the options whose text stands in `text`, and the rest of it. "12" does not stand in "12.5" or "3 + 12"."""
     found = set()
     for place in sorted(range(len(options)), key=lambda place: -len(options[place])):
         option = plain(options[place])

@@ -17,26 +17,35 @@ _SECOND_LABEL = re.compile(r"[Bb2](?<![A-Za-z\d^_.].)[ }*]{0,2}(?:[).:\]\uff09\u
 _FIRST_LABEL = re.compile(_SECOND_LABEL.pattern.replace("Bb2", "Aa1").replace("nB", "nA"))
 """Any list of options has both, so most questions are spared the patterns below."""
 _DRAWING = re.compile(r"\[asy\].*?(?:\[/asy\]|\Z)|```.*?(?:```|\Z)", re.DOTALL)
-# \textbf{(A) }, \text{(A)}, (\mathrm{A}), \textbf{A.} and **A)**
-_DRESSED_LABEL = re.compile(
-    r"\\(?:text\w*|math\w+|mbox|rm)\s?\{[\s\\]*(\(?[A-Za-z][).:])[\s\\,;]*\}"
-    r"|(\()\\(?:text\w*|math\w+)\s?\{([A-Z])\}(\))"
-    r"|\*\*(\(?[A-Za-z][).:])\*\*"
+_DRESSED_LABELS = (
+    r"\\(?:text\w*|math\w+|mbox|rm)\s?\{[\s\\]*(\(?[A-Za-z][).:])[\s\\,;]*\}",  # \textbf{(A) }, \text{(A)}, \textbf{A.}
+    r"(\()\\(?:text\w*|math\w+)\s?\{([A-Z])\}(\))",  # (\mathrm{A})
+    r"\*\*(\(?[A-Za-z][).:])\*\*",  # **A)**
 )
+_DRESSED_LABEL = re.compile("|".join(_DRESSED_LABELS))
 _SPACING = re.compile(r"\\q?quad\b|\\hspace\{[^{}]*\}|\\(?:newline|item)\b|<br ?/?>")
 # (A), [A], A), A., A: and their full-width forms, with a letter or a number
+_OPENING_BRACKET = r"(?<![\w\\'^)\]])(?P<open>[(\[\uff08]) ?"  # the bracket of "(A)", but not of "f(A)"
+_NO_BRACKET = r"(?<![^\s,;?$\uff1f\u3002])"  # the start of "A."
+_CLOSINGS = (
+    r" ?[)\]\uff09]",  # "A)"
+    r"[.:](?!(?<=\d.)\d|[a-z]\.)",  # "A.", but not "1.5" or "i.e."
+    r"(?<=\n[A-Z]) -(?= )",  # "A - " at the start of a line
+    r"[\uff0e\uff1a\u3001]",  # a full-width stop, colon or comma
+)
 _LABEL = re.compile(
-    r"(?:(?<![\w\\'^)\]])(?P<open>[(\[\uff08]) ?|(?<![^\s,;?$\uff1f\u3002]))"
-    r"(?P<name>[A-Za-z]|\d{1,2})"
-    r"(?P<close> ?[)\]\uff09]|[.:](?!(?<=\d.)\d|[a-z]\.)|(?<=\n[A-Z]) -(?= )|[\uff0e\uff1a\u3001])"
+    rf"(?:{_OPENING_BRACKET}|{_NO_BRACKET})(?P<name>[A-Za-z]|\d{{1,2}})(?P<close>{'|'.join(_CLOSINGS)})"
 )
 _NAMES = (LETTERS, tuple(ascii_uppercase.lower()), tuple(str(number) for number in range(1, len(LETTERS) + 1)))
 _AROUND_AN_OPTION = re.compile(r"\A(?:[\s~]|\\[ ,;!])+|(?:[\s~,;]|\\[ ,;!\\]|\\\Z|\n[ \t]*[-*]\Z)+\Z")
-_MARKUP = re.compile(r"\\(?:text\w*|math\w+|mbox|left|right|displaystyle)\b|\\[ ,;!()\[\]]|\\?\$|\*\*|__|[`~]")
+_STYLE_COMMAND = r"\\(?:text\w*|math\w+|mbox|left|right|displaystyle)\b"  # \textbf
+_GAP_OR_DELIMITER = r"\\[ ,;!()\[\]]|\\?\$"  # \, or \( or $
+_MARKDOWN_OR_TIE = r"\*\*|__|[`~]"  # ** or ~
+_MARKUP = re.compile(f"{_STYLE_COMMAND}|{_GAP_OR_DELIMITER}|{_MARKDOWN_OR_TIE}")
 
 
 class ListedOptions(NamedTuple):
-    """A question taken apart at its options."""
+    """ListedOptions holds a question that was taken apart at its options."""
 
     before: str
     labels: Sequence[str]
@@ -61,13 +70,14 @@ def listed_options(question: str) -> ListedOptions | None:
     styles: dict[tuple[str, str], list[re.Match[str]]] = {}
     for label in _LABEL.finditer(outside_drawings):
         styles.setdefault((label["open"] or "", label["close"].strip()), []).append(label)
-    runs = [
-        run
-        for labels in styles.values()
-        for candidates in ([label for label in labels if _starts_a_line(text, label)], labels)
-        for names in _NAMES
-        if len(run := _longest_run(candidates, names)) > 1 and not _ends_a_sentence(text, run[0])
-    ]
+    runs = []
+    for labels in styles.values():
+        at_line_starts = [label for label in labels if _starts_a_line(text, label)]
+        for candidates in (at_line_starts, labels):
+            for names in _NAMES:
+                run = _longest_run(candidates, names)
+                if len(run) > 1 and not _ends_a_sentence(text, run[0]):
+                    runs.append(run)
     if not runs:
         return None
     # Statements may be numbered above the options that combine them, so letters come first.
@@ -121,7 +131,7 @@ def _starts_a_line(text: str, label: re.Match[str]) -> bool:
 
 
 def _ends_a_sentence(text: str, label: re.Match[str]) -> bool:
-    """Say whether it is a name at a sentence's end, as in "She leaves town A. Then ...", and so no label."""
+    """Say whether the label is really a name at a sentence's end, as in "She leaves town A. Then ..."."""
     return label["close"] == "." and bool(re.search(r"\b(?!is |are )[a-z]+ \$?\Z", text[: label.start()][-20:]))
 
 
@@ -134,12 +144,16 @@ def _longest_run(labels: Sequence[re.Match[str]], names: Sequence[str]) -> list[
         for label in labels[start:]:
             if len(run) < len(names) and label["name"] == names[len(run)]:
                 run.append(label)
-        longest = run if len(run) >= len(longest) else longest
+        if len(run) >= len(longest):
+            longest = run
     return longest
 
 
 def _end_of_last_option(text: str, start: int, has_several_lines: bool) -> int:
-    """It ends with its line or, where the others have several, its paragraph. An instruction may follow that."""
+    """Return where the last option ends.
+
+    It ends with its line or, where the others have several, its paragraph. An instruction may follow that.
+    """
     line = re.compile(r"\s*[^\n]*(?:\n[^\n]+)*" if has_several_lines else r"\s*[^\n]*").match(text, start)
     return line.end() if line else len(text)
 

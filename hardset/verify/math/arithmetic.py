@@ -14,36 +14,41 @@ _MAX_BITS = 40_000
 _MAX_COUNT = 3000
 _PRECISE = Context(prec=70, Emin=-5000, Emax=5000)
 _PI = Fraction("3.1415926535897932384626433832795028841971693993751058209749445923078164")
-_TOKEN = re.compile(r"\d*\.\d*\\overline\{\d+\}|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+(?![\d.]))?|\\[a-zA-Z]+|!!|\S")
-_MIXED = re.compile(r"(?<![\d.^_/])(\d+) ?\\frac ?\{ ?(\d+) ?\} ?\{ ?(\d+) ?\}")
+_REPEATING_DECIMAL = r"\d*\.\d*\\overline\{\d+\}"  # 0.1\overline{6}
+_NUMERAL = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+(?![\d.]))?"  # 12, .5, 1.2e-3
+_SYMBOL = r"\\[a-zA-Z]+|!!|\S"  # \frac, !! or any one character
+_TOKEN = re.compile(f"{_REPEATING_DECIMAL}|{_NUMERAL}|{_SYMBOL}")
+_MIXED = re.compile(r"(?<![\d.^_/])(\d+) ?\\frac ?\{ ?(\d+) ?\} ?\{ ?(\d+) ?\}")  # 2\frac{1}{3}
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 _DIVIDE = ("/", "\\div")
 
 
-class _BeyondUs(Exception):
+class _NotArithmetic(Exception):
     """The expression needs the symbolic back end."""
 
 
 @lru_cache(maxsize=4096)
 def evaluate(text: str) -> Number | None:
-    """The value of normalised LaTeX, or None if it is more than arithmetic or too large.
+    """Return the value of normalised LaTeX, or None if it is more than arithmetic or too large.
 
     Each variable stands for a large whole number of its own, so two rational functions that agree here are the same.
     """
-    reader = _Reader(_TOKEN.findall(spell_mixed_numbers(text)))
+    parser = _Parser(_TOKEN.findall(spell_mixed_numbers(text)))
     try:
-        number = reader.whole()
-        return number if reader.is_exact else _decimal(number)
-    except (_BeyondUs, ArithmeticError, ValueError, RecursionError):
+        number = parser.whole()
+        return number if parser.is_exact else _decimal(number)
+    except (_NotArithmetic, ArithmeticError, ValueError, RecursionError):
         return None
 
 
 def literal(text: str) -> Fraction:
-    """A numeral, which may repeat or have an exponent. Raises ValueError if it is too long to be worth reading."""
+    """Read a numeral, which may repeat or have an exponent. Raise ValueError if it is too long to be worth reading."""
     if repeating := re.fullmatch(r"(\d*\.(\d*))\\overline\{(\d+)\}", text):
-        period = Fraction(int(repeating[3]), 10 ** len(repeating[3]) - 1)
-        return Fraction("0" + repeating[1]) + period * Fraction(1, 10 ** len(repeating[2]))
-    if len(re.split("[eE]", text + "e")[1].lstrip("+-")) > 3:
+        fixed_part, fixed_decimals, repeated = repeating.groups()
+        period = Fraction(int(repeated), 10 ** len(repeated) - 1)
+        return Fraction("0" + fixed_part) + period * Fraction(1, 10 ** len(fixed_decimals))
+    exponent = re.split("[eE]", text + "e")[1]  # empty if there is none
+    if len(exponent.lstrip("+-")) > 3:
         raise ValueError(text)
     return Fraction(text)
 
@@ -53,11 +58,14 @@ def spell_mixed_numbers(text: str) -> str:
 
 
 def _mixed_number(found: re.Match[str]) -> str:
-    is_proper = len(found[0]) < 100 and int(found[2]) < int(found[3])
-    return f"({found[1]}+{found[2]}/{found[3]})" if is_proper else found[0]
+    whole, numerator, denominator = found.groups()
+    is_proper = len(found[0]) < 100 and int(numerator) < int(denominator)
+    return f"({whole}+{numerator}/{denominator})" if is_proper else found[0]
 
 
-class _Reader:
+class _Parser:
+    """A _Parser evaluates a list of tokens by recursive descent."""
+
     def __init__(self, tokens: list[str]) -> None:
         self._tokens = tokens[::-1]
         self.is_exact = True
@@ -65,7 +73,7 @@ class _Reader:
     def whole(self) -> Fraction:
         number = self._sum()
         if self._tokens:
-            raise _BeyondUs
+            raise _NotArithmetic
         return number
 
     def _sum(self) -> Fraction:
@@ -74,7 +82,7 @@ class _Reader:
             term = self._product()
             total = _checked(total + term if sign == "+" else total - term)
             if not self.is_exact and abs(total) * 10**10 < abs(term):  # what is left may be only rounding error
-                raise _BeyondUs
+                raise _NotArithmetic
         return total
 
     def _product(self) -> Fraction:
@@ -83,7 +91,7 @@ class _Reader:
             operator = self._take("*", "\\cdot", "\\times", *_DIVIDE)
             # "1/2x" may mean either of two things, and "2 3" means nothing.
             if not operator and (last in _DIVIDE or self._tokens[-1][0] in ".0123456789"):
-                raise _BeyondUs
+                raise _NotArithmetic
             factor, last = self._signed(), operator
             product = _checked(product / factor if operator in _DIVIDE else product * factor)
         return product
@@ -98,12 +106,12 @@ class _Reader:
 
     def _atom(self) -> Fraction:
         if not self._tokens:
-            raise _BeyondUs
+            raise _NotArithmetic
         token = self._tokens.pop()
         if token in _CLOSING:
             number = self._sum()
             if not self._take(_CLOSING[token]):
-                raise _BeyondUs
+                raise _NotArithmetic
             return number
         if token[0] in ".0123456789":
             return literal(token)
@@ -123,24 +131,25 @@ class _Reader:
         is_call = token in "fghFGP" and self._tokens[-1:] == ["("]
         if token.isascii() and token.isalpha() and token not in "ei" and not is_call:
             return Fraction(int.from_bytes(hashlib.sha256(token.encode()).digest()[:5]))
-        raise _BeyondUs
+        raise _NotArithmetic
 
     def _power(self, base: Fraction, exponent: Fraction) -> Fraction:
         if not -_MAX_BITS <= exponent <= _MAX_BITS:
-            raise _BeyondUs
+            raise _NotArithmetic
         if exponent.denominator == 1:
             if _bits(base) * abs(exponent) > 2 * _MAX_BITS:
-                raise _BeyondUs
+                raise _NotArithmetic
             return _checked(base**exponent.numerator)
         if base < 0 or _bits(base) > 1000:
-            raise _BeyondUs
+            raise _NotArithmetic
         if exponent.denominator < 100:
             root = Fraction(*(round(part ** (1 / exponent.denominator)) for part in base.as_integer_ratio()))
             if root**exponent.denominator == base:
                 return self._power(root, Fraction(exponent.numerator))
         self.is_exact = False
-        if not (power := _PRECISE.power(_decimal(base), _decimal(exponent))):
-            raise _BeyondUs
+        power = _PRECISE.power(_decimal(base), _decimal(exponent))
+        if not power:
+            raise _NotArithmetic
         return _checked(Fraction(power))
 
     def _take(self, *wanted: str) -> str:
@@ -149,7 +158,7 @@ class _Reader:
 
 def _checked(number: Fraction) -> Fraction:
     if _bits(number) > _MAX_BITS:
-        raise _BeyondUs
+        raise _NotArithmetic
     return number
 
 
@@ -159,7 +168,7 @@ def _bits(number: Fraction) -> int:
 
 def _count(number: Fraction) -> int:
     if number.denominator != 1 or not 0 <= number <= _MAX_COUNT:
-        raise _BeyondUs
+        raise _NotArithmetic
     return number.numerator
 
 

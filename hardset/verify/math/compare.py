@@ -26,7 +26,7 @@ from hardset.verify.math.latex import (
     squeezed,
 )
 from hardset.verify.math.prose import formula_spans
-from hardset.verify.math.regions import RELATION, Span, is_surely_a_region, read_region
+from hardset.verify.math.regions import RELATION, Interval, is_surely_a_region, read_region
 from hardset.verify.math.remarks import without_explanation, without_remark
 from hardset.verify.math.restating import is_asked, restates
 from hardset.verify.math.units import starts_with_thousands
@@ -38,6 +38,7 @@ MAX_CHARACTERS = 4000
 MAX_PARTS = 100
 MAX_DEPTH = 20
 
+_NAMES_A_C = re.compile(r"(?<![a-zA-Z\\])(?:[A-Z]*C[A-Z]*|[a-z]{0,2}c)(?![a-z])")  # "C", "ABC" or "abc"
 # A function that rises on a closed interval rises on its inside, and textbooks print either.
 _ASKS_WHERE_MONOTONE = re.compile(
     r"(?:in|de)creasing intervals?|intervals? of (?:\w+ )?(?:in|de)crease|单调递?[增减]区间"
@@ -74,18 +75,21 @@ class _Comparison:
             one, other = read_region(gold), read_region(given)
             if one and other:
                 agree = len(one.variables | other.variables) <= 1
-                return agree and _paired(one.spans, other.spans, self._same_span)
+                return agree and _paired(one.intervals, other.intervals, self._same_interval)
         golds, givens = _parts(gold), _parts(given)
         if len(golds) > 1 and starts_with_thousands(given) and ",0" not in given:
             givens = split(given, ",")  # "100,200" is a list after all
         if (len(golds) == 1) != (len(givens) == 1) and self._are_alternatives(given if len(golds) == 1 else gold):
-            golds, givens = (golds * len(givens), givens) if len(golds) == 1 else (golds, [])
-        return max(len(golds), len(givens)) <= MAX_PARTS and self._lists(
-            [*map(read_item, golds)], [*map(read_item, givens)]
-        )
+            if len(golds) == 1:
+                golds = golds * len(givens)  # every alternative that is given must be the gold
+            else:
+                givens = []  # one answer cannot match all of the gold's alternatives
+        if max(len(golds), len(givens)) > MAX_PARTS:
+            return False
+        return self._same_lists([*map(read_item, golds)], [*map(read_item, givens)])
 
     def _are_alternatives(self, listed: str) -> bool:
-        """Whether a list is one of roots or the like, and so cannot stand for the coordinates of `(a, b)`."""
+        """Say whether a list is one of roots or the like, and so cannot stand for the coordinates of `(a, b)`."""
         names = re.findall(r"\b(\w++) ?=", listed)
         if len(set(names)) < len(names) or re.search(r"\bor\b|^\\\{", listed):
             return True
@@ -96,20 +100,22 @@ class _Comparison:
         self._parameters |= parameters
         return answer
 
-    def _lists(self, golds: list[Item], givens: list[Item]) -> bool:
+    def _same_lists(self, golds: list[Item], givens: list[Item]) -> bool:
         if len(golds) == 1 and len(givens) > 1:
             ordering = split(golds[0].sides[-1], "<")
-            entries = entries_of(golds[0].sides[-1]) or (ordering if len(ordering) > 2 else [])
+            entries = entries_of(golds[0].sides[-1])
+            if not entries and len(ordering) > 2:
+                entries = ordering
             if entries and not any(entries_of(given.sides[-1]) for given in givens):
                 return self._in_order(entries, [given.sides[-1] for given in by_name(givens)])
-            return all(self._items(golds[0], given) for given in givens)  # one answer, said in several ways
+            return all(self._same_item(golds[0], given) for given in givens)  # one answer, said in several ways
         if len(golds) > 1 and len(givens) == 1:
             return self._in_order([gold.sides[-1] for gold in golds], entries_of(givens[0].sides[-1]))
         if len({gold.name for gold in golds} - {None}) == len(golds) > 1 and not any(given.name for given in givens):
             return self._in_order([gold.sides[-1] for gold in golds], [given.sides[-1] for given in givens])
-        return _paired(golds, givens, self._items)
+        return _paired(golds, givens, self._same_item)
 
-    def _items(self, gold: Item, given: Item) -> bool:
+    def _same_item(self, gold: Item, given: Item) -> bool:
         is_relation = gold.is_equation or (gold.name and letters(gold.sides[-1]) - {"e", "i"})
         if gold.name and given.name and not same_name(gold.name, given.name):
             return bool(is_relation) and self._symbolic.same_equation(gold.zero_form, given.zero_form)
@@ -121,80 +127,82 @@ class _Comparison:
         value = given.sides[-1]
         # Every side of "a = b = c" is a claim. Only one that repeats what was asked for need not equal the gold.
         claims = [side for side in given.sides[:-1] if not (letters(side) and self._names_the_task(side, gold))]
-        if not all(self._things(gold.sides[-1], claim) for claim in claims):
+        if not all(self._same_side(gold.sides[-1], claim) for claim in claims):
             return False
         value = renamed(value, bound_names(given.name, gold.name))
         # The left of "a + b = 5" says what was asked. The left of "2^3 = 8" is the answer too.
         forms = gold.sides if gold.name or not letters(gold.sides[0]) else gold.sides[-1:]
-        return any(self._things(form, value) for form in [*forms, *gold.rounded])
+        return any(self._same_side(form, value) for form in [*forms, *gold.rounded])
 
     def _names_the_task(self, side: str, gold: Item) -> bool:
         if TASK.match(side):
             return True
         return squeezed(side) == squeezed(gold.sides[0]) or is_asked(side, self._question)
 
-    def _things(self, gold: str, given: str) -> bool:
+    def _same_side(self, gold: str, given: str) -> bool:
+        """Compare two sides of an equation. Each may be a chain of inequalities, a tuple, a set or a single value."""
         if squeezed(gold) == squeezed(given):
             return True
         given = renamed(given, self._free_parameter(gold, given))
-        chains = split(gold, RELATION), split(given, RELATION)
-        if max(map(len, chains)) > 1:
-            return self._same_chain(*chains)
+        gold_chain, given_chain = split(gold, RELATION), split(given, RELATION)
+        if len(gold_chain) > 1 or len(given_chain) > 1:
+            return self._same_chain(gold_chain, given_chain)
         golds, givens = entries_of(gold), entries_of(given)
         if golds or givens:
             # Brackets tell a closed end from an open one, but a vector is the same in any.
             shapes = {(text[0], text[-1]) for text in (gold, given) if text[:1] in ("(", "[")}
             return (len(shapes) <= 1 or len(golds) > 2) and self._in_order(golds, givens)
         if "\\{" in (gold[:2], given[:2]) and (len(_parts(gold)) > 1 or len(_parts(given)) > 1):
-            return _paired(_parts(gold), _parts(given), self._things)
+            return _paired(_parts(gold), _parts(given), self._same_side)
         return self._values.same(gold, given)
 
     def _in_order(self, golds: Sequence[str], givens: Sequence[str]) -> bool:
-        return len(golds) == len(givens) <= MAX_PARTS and all(map(self._things, golds, givens))
+        return len(golds) == len(givens) <= MAX_PARTS and all(map(self._same_side, golds, givens))
 
-    def _same_span(self, gold: Span, given: Span) -> bool:
-        return gold[2:] == given[2:] and self._in_order(gold[:2], given[:2])
+    def _same_interval(self, gold: Interval, given: Interval) -> bool:
+        has_the_same_brackets = gold.has_low == given.has_low and gold.has_high == given.has_high
+        return has_the_same_brackets and self._in_order((gold.low, gold.high), (given.low, given.high))
 
     def _same_chain(self, gold: list[str], given: list[str]) -> bool:
+        """Compare two chains such as `a < b < c`, each a list in which terms and relations alternate."""
         gold, given = _ascending(gold), _ascending(given)
         return gold[1::2] == given[1::2] and self._in_order(gold[::2], given[::2])
 
     def _is_an_arbitrary_constant(self, gold: str) -> bool:
         """Say whether the gold's C is added at its end, or is a letter that the question never brings in."""
-        is_new = self._question and not re.search(
-            r"(?<![a-zA-Z\\])(?:[A-Z]*C[A-Z]*|[a-z]{0,2}c)(?![a-z])", self._question
-        )
+        is_new = self._question and not _NAMES_A_C.search(self._question)
         return bool(re.search(r"\+ ?[cC]\b", gold) or (is_new and "x" in letters(gold)))
 
     def _free_parameter(self, gold: str, given: str) -> dict[str, str]:
-        """The renaming of a letter that only runs over the integers, as k does in `k\\pi`."""
+        """Return the renaming of a letter that only runs over the integers, as k does in `k\\pi`."""
         ours, theirs = letters(gold) - letters(given), letters(given) - letters(gold)
         if len(ours) != 1 or len(theirs) != 1 or has_prose(gold):
             return {}
         if ours | theirs == {"c", "C"} and self._is_an_arbitrary_constant(gold):
             return {min(theirs): min(ours)}
         counts_turns = "\\pi" in gold and ours | theirs <= set("kmn")
-        is_posed = any(letters(self._question[a:b]) & theirs for a, b in formula_spans(self._question))
+        is_posed = any(letters(self._question[start:end]) & theirs for start, end in formula_spans(self._question))
         return {min(theirs): min(ours)} if (counts_turns or theirs <= self._parameters) and not is_posed else {}
 
 
 def _parts(text: str) -> list[str]:
-    """The answer's parts, in no order. A set's braces add nothing, and ± stands for two."""
+    """Return the answer's parts, in no order. A set's braces add nothing, and ± stands for two."""
     outer = enclosed(text)
-    if outer and outer[0] in ("\\{", "{") and not re.search(r"[|:]", outer[1]):
-        text = outer[1]
+    if outer and outer.opening in ("\\{", "{") and not re.search(r"[|:]", outer.inside):
+        text = outer.inside
     named = re.match(r"(?:[a-zA-Z]|\([a-z, ]+\)) ?(?:=|\\in) ?", text)
     value = text[named.end() :] if named else text
     if named and value.startswith("\\{") and enclosed(value):
         return _parts(value)
+    listed = [text] if starts_with_thousands(value) else filter(None, split(text, LIST))
     parts = []
-    for part in [text] if starts_with_thousands(value) else filter(None, split(text, LIST)):
+    for part in listed:
         parts += _both_signs(part)
     return parts or [""]
 
 
 def _both_signs(text: str) -> list[str]:
-    """Each ± goes its own way, unless a ∓ ties them together."""
+    """Write the text out with each choice of signs. Each ± goes its own way, unless a ∓ ties them together."""
     if "\\mp" in text or text.count("\\pm") > 6:
         return [text.replace("\\pm", up).replace("\\mp", down) for up, down in (("+", "-"), ("-", "+"))]
     if "\\pm" not in text:
@@ -208,7 +216,7 @@ def _ascending(chain: list[str]) -> list[str]:
 
 
 def _paired(golds: Sequence[T], givens: Sequence[T], same: Callable[[T, T], bool]) -> bool:
-    """Whether each gold has a partner of its own, in any order. Identical ones are paired first."""
+    """Say whether each gold has a partner of its own, in any order. Identical ones are paired first."""
     if len(golds) != len(givens) or len(golds) > MAX_PARTS:
         return False
     left, unmatched = list(givens), []

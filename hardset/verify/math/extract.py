@@ -19,7 +19,7 @@ _NAME_BEFORE = re.compile(r"(?<![\w\\])([a-zA-Z](?:_\w|_\{\w+\})?)\s*=\s*\Z")
 
 
 def final_answer(reply: str, parts: int, strict: bool, question: str) -> str | None:
-    """The answer that the reply commits to. Several that it offers side by side come back as one list."""
+    """Return the answer that the reply commits to. Several that it offers side by side come back as one list."""
     if (tagged := tagged_answer(reply)) is not None:
         return boxed_answer(tagged, parts) or _in_tags(tagged, parts, question)
     if boxes := _final_boxes(reply, parts):
@@ -65,14 +65,14 @@ def all_boxes(text: str) -> list[str]:
 
 
 def last_box(text: str) -> str | None:
-    """What the last `\\boxed{...}` holds, or None if there is no box or it never closes."""
+    """Return what the last `\\boxed{...}` holds, or None if there is no box or it never closes."""
     openings = list(_BOX.finditer(text))
     box = _read_box(text, openings[-1]) if openings else None
     return box.text if box else None
 
 
 def tagged_answer(reply: str) -> str | None:
-    """What the last `<answer>` tags hold, with what any that stand beside them do."""
+    """Return what the last `<answer>` tags hold, listed with what any tags just before them hold."""
     before, closed, _ = reply.rpartition("</answer>")
     before, opened, inside = before.rpartition("<answer>")
     if not (closed and opened):
@@ -83,8 +83,8 @@ def tagged_answer(reply: str) -> str | None:
 
 
 def _read_box(text: str, opening: re.Match[str]) -> Span | None:
-    if opening[2]:
-        return Span(*opening.span(), opening[2].rstrip(".,"))
+    if without_braces := opening[2]:  # \boxed 5
+        return Span(*opening.span(), without_braces.rstrip(".,"))
     depth = 1
     for brace in _BRACE.finditer(text, opening.end(), opening.end() + 20_000):
         depth += {"{": 1, "}": -1}.get(brace[0], 0)
@@ -94,7 +94,7 @@ def _read_box(text: str, opening: re.Match[str]) -> Span | None:
 
 
 def _final_boxes(text: str, parts: int) -> list[Span]:
-    """The last box, with those that stand beside it. An earlier one that was followed by more work is superseded."""
+    """Return the last box, with those beside it. An earlier one that was followed by more work is superseded."""
     chosen: list[Span] = []
     for opening in reversed(list(_BOX.finditer(text))[-_MOST_BOXES:]):
         box = _read_box(text, opening)
@@ -116,7 +116,7 @@ def _final_boxes(text: str, parts: int) -> list[Span]:
 
 
 def _listed(text: str, boxes: list[Span]) -> str:
-    """The boxes as one list, each with its name, and without a value that is only written again another way."""
+    """Join the boxes into one list, each with its name, and without a value that is only written again another way."""
     if len(boxes) == 1:
         return boxes[0].text
     items: dict[object, str] = {}

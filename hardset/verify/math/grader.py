@@ -26,7 +26,7 @@ class _NeedsSympy(Exception):
 
 
 class _NoSympy:
-    """Stands in for the symbolic back end, to find out whether a comparison needs it."""
+    """_NoSympy stands in for the symbolic back end, to find out whether a comparison needs it."""
 
     def equal(self, *_: str) -> NoReturn:
         raise _NeedsSympy
@@ -35,7 +35,7 @@ class _NoSympy:
 
 
 def gold_fault(gold: str) -> str | None:
-    """Why nothing could be graded against this gold answer, if that is so."""
+    """Say why nothing could be graded against this gold answer, if that is so."""
     if _INTEGER.fullmatch(gold):
         return None
     if len(gold) > MAX_CHARACTERS:
@@ -57,14 +57,14 @@ class MathGrader:
         return _grade(response, problem.answer, problem.question, self._strict, partial_credit, self._same)
 
     def grade_at_once(self, response: str, problem: Problem) -> Grade | None:
-        """Grade it, or return None if that takes a worker."""
+        """Grade the response, or return None if that takes a worker."""
         try:
             return _grade(response, problem.answer, problem.question, self._strict, False, _same_by_arithmetic)
         except _NeedsSympy:
             return None
 
     def prepare(self, problem: Problem) -> None:
-        """Any machine can grade math."""
+        """Do nothing, since any machine can grade math."""
 
     def close(self) -> None:
         self._pool.close()
@@ -98,7 +98,8 @@ def _grade(
     if not are_numerals and same(gold, given, question):
         is_contradicted = not is_integer and has_another_unit(reply, given, normalise(gold))
         return Grade("wrong" if is_contradicted else "correct", given)
-    return Grade("wrong", given[:MAX_CHARACTERS], 0.5 if partial_credit and _contains(given, gold) else 0.0)
+    credit = 0.5 if partial_credit and _contains(given, gold) else 0.0
+    return Grade("wrong", given[:MAX_CHARACTERS], credit)
 
 
 def _same_by_arithmetic(gold: str, given: str, question: str) -> bool:
@@ -109,6 +110,6 @@ def _same_by_arithmetic(gold: str, given: str, question: str) -> bool:
 
 
 def _contains(given: str, gold: str) -> bool:
-    """KRPO's half credit: the gold is in the answer, and not just as some digits of a longer number."""
+    """Say whether the gold is in the answer, and not just as digits of a longer number. KRPO gives that half credit."""
     wanted = re.escape(squeezed(normalise(gold)))
     return bool(re.search(rf"(?<![\d.]){wanted}(?!\.?\d)", squeezed(normalise(given[:MAX_CHARACTERS]))))

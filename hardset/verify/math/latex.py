@@ -4,17 +4,18 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import accumulate
+from typing import NamedTuple
 
 from hardset.verify.invisible import visible
 from hardset.verify.math.chinese import has_chinese
 
 FUNCTIONS = "arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|sqrt|log|ln|exp|pi"
 LIST = r",? ?\b(?:and|or)\b|[,;]"
-"""What parts the items of a list."""
+"""The separators between the items of a list."""
 PLAIN_NUMBER = re.compile(r"-?[0-9]++(?:\.[0-9]++)?")
-"""Most answers are of this form, which needs none of the work that others do."""
+"""A numeral such as -3.5. Most answers are of this form, which needs none of the work that others do."""
 UNIT_MARK = "aunit"
-"""Added to a unit such as `m` or `kWh`, so that it reads as a word once its wrapper is gone."""
+"""The suffix that is added to a unit such as `m` or `kWh`, so that it reads as a word once its wrapper is gone."""
 
 _SYMBOLS = {
     "\u2212": "-",
@@ -81,46 +82,60 @@ _CURRENCIES = {"€": "euros", "£": "pounds"}
 _NO_UNIT = re.compile(rf"[deinxyz]|[ap]m|st|nd|rd|th|or|to|if|is|for|any|mod|{FUNCTIONS}")
 
 
+class Enclosed(NamedTuple):
+    """An Enclosed is a text that was taken apart at the pair of brackets around it."""
+
+    opening: str
+    inside: str
+    closing: str
+
+
 def _mark_unit(token: re.Match[str]) -> str:
     is_plain = (len(token[0]) > 2 and is_word(token[0])) or _NO_UNIT.fullmatch(token[0])
     return token[0] if is_plain else token[0] + UNIT_MARK
 
 
 def _unwrap_text(found: re.Match[str]) -> str:
-    """Text loses its wrapper. After a value it is a unit, so letters that could pass for variables are marked."""
+    """Take the wrapper off text. After a value it is a unit, so letters that could pass for variables are marked."""
     words, before = found[1], found.string[max(found.start() - 20, 0) : found.start()].rstrip()
     if before[-1:] in ("_", "^"):
         return f"{{{words}}}"
-    if (
-        before
-        and before[-1] not in "=,({<>"
-        and len(words.split()) <= 3
-        and not found.string.startswith("_", found.end())
-    ):
+    follows_a_value = before and before[-1] not in "=,({<>"
+    if follows_a_value and len(words.split()) <= 3 and not found.string.startswith("_", found.end()):
         words = re.sub(r"(?<![\w.\\(-])[a-zA-Z]+(?![\w)]|\.\w)", _mark_unit, words)
     return f" {words} "
 
 
 def _one_line(rows: str) -> str | None:
-    """A system of assignments as a list. A function that is defined by cases is left as it is."""
+    """Write a system of assignments as a list. Return None for a function that is defined by cases."""
     parts = [row.replace("&", "").strip(" ,") for row in rows.split("\\\\") if row.strip()]
     return ", ".join(parts) if all(re.match(r"\w+ ?=[^=]*\Z", part) for part in parts) else None
 
 
 _GROUP = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
 # '37', "37" and ``37'', but not 5'6" or f'(x)
-_QUOTED = r"""\A ?["'`\u2018\u201c\u300c]{1,2}([^"'`\u2018\u2019\u201c\u201d]+)["'`\u2019\u201d\u300d]{1,2}[ .]*\Z"""
+_OPENING_QUOTE = r"""["'`\u2018\u201c\u300c]{1,2}"""
+_NO_QUOTES = r"""[^"'`\u2018\u2019\u201c\u201d]+"""
+_CLOSING_QUOTE = r"""["'`\u2019\u201d\u300d]{1,2}"""
+_QUOTED = rf"\A ?{_OPENING_QUOTE}({_NO_QUOTES}){_CLOSING_QUOTE}[ .]*\Z"
+_MATH_DELIMITER = r"(?<!\\)\\[()\[\]]|\\?\$"  # \( or $
+_SIZE_OR_BOX = r"\\(?:left|right)\.|\\(?:left|right|[bB]igg?[lr]?|displaystyle|boxed)(?![a-zA-Z])"  # \left, \Big
+_THOUSANDS_MARK = r"(?<=\d)(?:\{,\}|,\\!\s?|\\,|\\ | )(?=\d{3}(?![\d/]))"  # 1{,}000 or 1 000
+_SPACED_THOUSANDS_MARK = r"(?<=\d), (?=0\d\d\b)"  # 1, 000
 _STEPS: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
     (re.compile(pattern), replacement)  # type: ignore[misc]
     for pattern, replacement in [
+        # Backslashes that were lost or doubled on the way are mended.
         (r"\t(?=ext|imes|an|heta|frac)", r"\\t"),
         (r"\r(?=ight)", r"\\r"),
         (r"\Aext(?=\{)", r"\\text"),  # its "\t" was read as a tab, and then trimmed
         (r"(?<!\\)\\\\(?=[dt]?frac|sqrt|pi\b|[bB]igg?\b|left|right|text|infty|times|cdot)", r"\\"),
+        # Superscripts and subscripts become LaTeX.
         (r"[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺ⁿ]+", lambda found: f"^{{{found[0].translate(_RAISED)}}}"),
         (r"[₀-₉]+", lambda found: f"_{{{found[0].translate(_LOWERED)}}}"),
         (r"<sup>([^<]*+)</sup>", r"^{\1}"),
         (r"<sub>([^<]*+)</sub>", r"_{\1}"),
+        # Signs of currencies and units become words: \$5 is "5 dollars". Colours go.
         (r"\A\s*\\\$\s*([\d.,{}]+)\s*\Z", r"\1 dollars"),
         (r"\A\s*([€£])\s*([\d.,{}]+)\s*\Z", lambda found: f"{found[2]} {_CURRENCIES[found[1]]}"),
         (r"(?<=\d) ?([€£])\Z", lambda found: f" {_CURRENCIES[found[1]]}"),
@@ -128,6 +143,7 @@ _STEPS: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
         (r"\\(?:text)?color\{\w+\}", ""),
         (r"(?<=[\d}])(?:\\[,; ]|\s){0,3}\\Omega\b", " ohm"),
         (r"\\mu\s*(\\(?:text|mathrm)\{)\s*|(\\(?:text|mathrm)\{ ?)[\u00b5\u03bc]", r"\1\2micro"),
+        # Other notations become the usual ones: {n \choose k} is \binom{n}{k}.
         (
             r"\\begin\{(cases|aligned)\}((?:(?!\\begin)[\s\S])*?)\\end\{\1\}",
             lambda found: _one_line(found[2]) or found[0],
@@ -137,15 +153,14 @@ _STEPS: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
         (r"\b(?:np|math)\.(?=[a-z])", ""),
         (r"\\var(epsilon|phi|theta)", r"\\\1"),
         (r"\\equiv(?!.{0,99}mod)", "="),
-        (r"(?<=\d)(?:\{,\}|,\\!\s?|\\,|\\ | )(?=\d{3}(?![\d/]))|(?<=\d), (?=0\d\d\b)", ""),  # marks between thousands
-        (
-            r"(?<!\\)\\[()\[\]]|\\?\$|\\(?:left|right)\.|\\(?:left|right|[bB]igg?[lr]?|displaystyle|boxed)(?![a-zA-Z])",
-            "",
-        ),
+        (f"{_THOUSANDS_MARK}|{_SPACED_THOUSANDS_MARK}", ""),
+        # Delimiters, gaps and fonts go.
+        (f"{_MATH_DELIMITER}|{_SIZE_OR_BOX}", ""),
         (r"(?<!\\)\\[,;:!> ]|\\q?quad(?![a-zA-Z])", " "),
         (r"\\[dtc](frac|binom)", r"\\\1"),
         (r"\\(?:mathbf|boldsymbol|mathit|bm|operatorname|underline|smash)\s*" + _GROUP, r"\1"),
         (r"\\(?:text(?:bf|it|rm|normal|sf)?|mathrm|mbox)\s*" + _GROUP, _unwrap_text),
+        # Each function, relation and sign gets one spelling: \leq and <= are both ≤.
         (rf"(?<![\\a-zA-Z])({FUNCTIONS})(?![a-zA-Z])", r"\\\1"),
         (r"(?<![\\a-zA-Z])(?:infinity|inf|oo)\b", r"\\infty"),
         (r"\\l(?:eq(?:slant|q)?|e)(?![a-zA-Z])|<=", " ≤ "),
@@ -162,6 +177,7 @@ _STEPS: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
         (r"\\varnothing|\\\{\s*\\\}", r"\\emptyset"),
         (r"\\?%|\bpercent\b", "%"),
         (r"\^\s*\{\s*\\circ\s*\}|\^\s*\\circ|\\degree|\bdegrees?\b", "°"),
+        # Arguments get their braces: x**2 is x^{2}, and \frac12 is \frac{1}{2}.
         (r"(?<=[\w)])\s?\*\*\s?(?=[\w(-])", "^"),
         (r"(\^|\\sqrt)\s*\(((?:[^()]|\([^()]*\))*)\)", r"\1{\2}"),
         (r"(\^|\\sqrt(?:\[\d\])?)\s*(-?\d+(?:\.\d+)?|[a-zA-Z]|\\pi)", r"\1{\2}"),
@@ -169,6 +185,7 @@ _STEPS: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = [
         (r"(\\frac\s*" + _GROUP + r")\s*(\w|\\pi)", r"\1{\3}"),
         (r"(?<![\d./])(\d+) (\d+)/(\d+)", r"\1\\frac{\2}{\3}"),
         (r"\{(-?\d{1,3}(?:,\d{3})+)\}", lambda found: found[0].replace(",", "")),
+        # Spaces, quotation marks and the punctuation at either end are tidied.
         (r"\s+", " "),
         (_QUOTED, r"\1"),
         (r" ?\.(?= ?[)\]])|^[ *]+", ""),
@@ -192,21 +209,21 @@ def normalise(text: str) -> str:
         text = pattern.sub(replacement, text)
     for _ in range(_MOST_OUTER_BRACES):
         outer = enclosed(text)
-        if not outer or outer[0] != "{" or "," in outer[1]:
+        if not outer or outer.opening != "{" or "," in outer.inside:
             break
-        text = outer[1].strip()
+        text = outer.inside.strip()
     return text
 
 
 def squeezed(text: str) -> str:
-    """For telling identical forms. A space between digits stays, as "1 2" is not 12."""
+    """Remove spaces and needless braces, to tell identical forms. A space between digits stays, as "1 2" is not 12."""
     if " " not in text and "{" not in text:
         return text
     return re.sub(r"(?<!\d) | (?!\d)", "", re.sub(r"(?<=[_^])\{(\w)\}", r"\1", text))
 
 
 def split(text: str, separator: str) -> list[str]:
-    """The pieces between the separators outside all brackets. A group in `separator` is kept between them."""
+    """Return the pieces between the separators outside all brackets. A group in `separator` is kept between them."""
     cuts = list(re.finditer(separator, text))
     if not cuts:
         return [text.strip()]
@@ -221,16 +238,17 @@ def split(text: str, separator: str) -> list[str]:
     return [*pieces, text[start:].strip()]
 
 
-def enclosed(text: str) -> tuple[str, str, str] | None:
-    """(opening, inside, closing) if one pair of brackets, of any two kinds, holds the whole text."""
+def enclosed(text: str) -> Enclosed | None:
+    """Take the text apart if one pair of brackets, of any two kinds, holds all of it. Otherwise return None."""
     depth, opening = 0, _NESTING.match(text)
     if opening is None or _step(opening[0]) < 0:
         return None
     for bracket in _NESTING.finditer(text):
         depth += _step(bracket[0])
         if depth == 0:
-            is_last = bracket.end() == len(text)
-            return (opening[0], text[opening.end() : bracket.start()].strip(), bracket[0]) if is_last else None
+            if bracket.end() < len(text):
+                return None
+            return Enclosed(opening[0], text[opening.end() : bracket.start()].strip(), bracket[0])
     return None
 
 
@@ -247,7 +265,7 @@ def renamed(text: str, names: dict[str, str]) -> str:
 
 
 def is_word(token: str) -> bool:
-    """Whether a run of letters is language, and not a product of variables such as `xy` or `abc`."""
+    """Say whether a run of letters is language, and not a product of variables such as `xy` or `abc`."""
     lower = token.lower()
     if lower in _SHORT_WORDS:
         return True

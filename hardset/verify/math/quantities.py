@@ -14,11 +14,13 @@ SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "bil
 SINGLE_NUMBER_WORDS = {word: str(value) for word, value in _SMALL.items()}
 _MULTIPLES = {"half": 2, "twice": 2, "double": 2, "doubled": 2, "thrice": 3, "triple": 3, "tripled": 3}
 
-_DIGITS = re.compile(r"\d{1,3}(?:(?:,|\{,\}|,\\!)\d{3})+(?!\d)(?:\.\d{1,99})?|\d{0,99}\.\d{1,99}|\d{1,99}")
+_WITH_THOUSANDS = r"\d{1,3}(?:(?:,|\{,\}|,\\!)\d{3})+(?!\d)(?:\.\d{1,99})?"  # 1,234.5 or 1{,}234
+_WITHOUT_THOUSANDS = r"\d{0,99}\.\d{1,99}|\d{1,99}"  # 0.5 or 1234
+_DIGITS = re.compile(f"{_WITH_THOUSANDS}|{_WITHOUT_THOUSANDS}")
 _WORD = "|".join([*_SMALL, *SCALES])
-NUMBER_WORDS = re.compile(
-    rf"\b(?:{_WORD})\b(?:[ -](?:(?<=hundred )and )?(?:{_WORD})\b){{0,30}}|\b(?:{'|'.join(_MULTIPLES)})\b"
-)
+_SPELT_OUT = rf"\b(?:{_WORD})\b(?:[ -](?:(?<=hundred )and )?(?:{_WORD})\b){{0,30}}"  # "two hundred and forty-one"
+_MULTIPLE = rf"\b(?:{'|'.join(_MULTIPLES)})\b"  # "twice"
+NUMBER_WORDS = re.compile(f"{_SPELT_OUT}|{_MULTIPLE}")
 
 
 def in_digits(text: str) -> set[Fraction]:
@@ -39,7 +41,7 @@ def quantities(text: str) -> set[Fraction]:
 
 
 def plain_value(answer: str) -> Fraction | None:
-    """The size of an answer that is a single number."""
+    """Return the absolute value of an answer that is a single number, and None for any other."""
     text = answer.strip().removeprefix("-")
     return in_digits(text).pop() if _DIGITS.fullmatch(text) else None
 

@@ -15,7 +15,9 @@ _REALS = re.compile(r"\\mathbb ?\{?R\}?|R|all real numbers|all reals", re.IGNORE
 _FLIPPED = {"<": ">", ">": "<", "≤": "≥", "≥": "≤", "≠": "≠"}
 
 
-class Span(NamedTuple):
+class Interval(NamedTuple):
+    """An Interval has two ends in LaTeX. `has_low` and `has_high` say whether each end belongs to it."""
+
     low: str
     high: str
     has_low: bool = False
@@ -23,11 +25,13 @@ class Span(NamedTuple):
 
 
 class Region(NamedTuple):
+    """A Region is a union of intervals, with the variables that its text names."""
+
     variables: set[str]
-    spans: list[Span]
+    intervals: list[Interval]
 
 
-_EVERYTHING = Span("-" + INFINITY, INFINITY)
+_EVERYTHING = Interval("-" + INFINITY, INFINITY)
 
 
 class _NotARegion(Exception):
@@ -35,7 +39,10 @@ class _NotARegion(Exception):
 
 
 def is_surely_a_region(text: str) -> bool:
-    """`(1, 2)` alone may be a point. It is read as an interval when what it is compared with is surely one."""
+    """Say whether the text can only be a set of real numbers.
+
+    `(1, 2)` alone may be a point. It is read as an interval when what it is compared with is surely one.
+    """
     if re.search(r"[<>≤≥≠]|\\cup|\\setminus|\\in\b|\\mathbb", text):
         return True
     if "," not in text:
@@ -47,66 +54,79 @@ def is_surely_a_region(text: str) -> bool:
 def read_region(text: str) -> Region | None:
     variables: set[str] = set()
     try:
-        spans = _union(text, variables)
+        intervals = _union(text, variables)
     except _NotARegion:
         return None
-    return Region(variables, spans) if len(variables) <= 1 else None
+    return Region(variables, intervals) if len(variables) <= 1 else None
 
 
-def _union(text: str, variables: set[str]) -> list[Span]:
+def _union(text: str, variables: set[str]) -> list[Interval]:
     whole, *removed = split(text, r"\\setminus|\\backslash|-(?= ?\\\{)")
-    spans = [span for part in split(whole, r"\\cup|,? ?\bor\b") for span in _conjunction(part, variables)]
+    intervals = [interval for part in split(whole, r"\\cup|,? ?\bor\b") for interval in _conjunction(part, variables)]
     for points in removed:
         for point in _piece(points, variables):
             if point.low != point.high:
                 raise _NotARegion
-            spans = _intersection(spans, _related("≠", point.low))
-    return spans
+            intervals = _intersection(intervals, _related("≠", point.low))
+    return intervals
 
 
-def _conjunction(text: str, variables: set[str]) -> list[Span]:
-    """Conditions joined by "and" or commas hold together, unless nothing meets them all: then they are a list."""
+def _conjunction(text: str, variables: set[str]) -> list[Interval]:
+    """Read conditions that are joined by "and" or commas.
+
+    They hold together, unless nothing meets them all: then they are a list.
+    """
     parts = split(text, r",? ?\band\b|[,;]")
     each = [_piece(part, variables) for part in parts]
     if len(parts) > 1 and all(re.search(rf"{RELATION}|\\mathbb", part) for part in parts):
         common = each[0]
-        for spans in each[1:]:
-            common = _intersection(common, spans)
+        for intervals in each[1:]:
+            common = _intersection(common, intervals)
         if common:
             return common
-    return [span for spans in each for span in spans]
+    return [interval for intervals in each for interval in intervals]
 
 
-def _piece(text: str, variables: set[str]) -> list[Span]:
+def _piece(text: str, variables: set[str]) -> list[Interval]:
     if member := re.fullmatch(rf"({VARIABLE}) ?(?:\\in\b|=) ?(.+)", text):
-        variables.add(member[1])
-        return _piece(member[2], variables)
+        variable, values = member.groups()
+        variables.add(variable)
+        return _piece(values, variables)
     if _REALS.fullmatch(text):
         return [_EVERYTHING]
     chain = split(text, RELATION)
     if len(chain) > 1:
         return _inequality(chain, variables)
     outer = enclosed(text)
-    if outer and outer[0] in ("\\{", "{"):
-        if builder := re.fullmatch(rf"{VARIABLE} ?(?:\\in ?\\mathbb ?\{{?R\}}?)? ?[|:] ?(.+)", outer[1]):
+    if outer and outer.opening in ("\\{", "{"):
+        if builder := re.fullmatch(rf"{VARIABLE} ?(?:\\in ?\\mathbb ?\{{?R\}}?)? ?[|:] ?(.+)", outer.inside):
             return _union(builder[1], set())
-        return [_point(point) for point in split(outer[1], ",")]
-    if outer and outer[0] in "([" and len(ends := split(outer[1], "[,;]")) == 2:
-        low, high = (end.lstrip("+ ") for end in ends)
-        return [Span(low, high, outer[0] == "[" and INFINITY not in low, outer[2] == "]" and INFINITY not in high)]
+        return [_point(point) for point in split(outer.inside, ",")]
+    if outer and outer.opening in "([":
+        ends = split(outer.inside, "[,;]")
+        if len(ends) == 2:
+            low, high = (end.lstrip("+ ") for end in ends)
+            has_low = outer.opening == "[" and INFINITY not in low
+            has_high = outer.closing == "]" and INFINITY not in high
+            return [Interval(low, high, has_low, has_high)]
     return [_point(text)]
 
 
-def _point(text: str) -> Span:
+def _point(text: str) -> Interval:
     if not text or re.search(r"[=,|:]|\\in\b", text):
         raise _NotARegion
-    return Span(text, text, True, True)
+    return Interval(text, text, True, True)
 
 
-def _inequality(chain: list[str], variables: set[str]) -> list[Span]:
+def _inequality(chain: list[str], variables: set[str]) -> list[Interval]:
     terms, relations = chain[::2], chain[1::2]
     lone = [place for place, term in enumerate(terms) if re.fullmatch(VARIABLE, term)]
-    place = 1 if len(terms) == 3 else lone[0] if len(lone) == 1 else -1
+    if len(terms) == 3:
+        place = 1  # the variable of "1 < x < 2"
+    elif len(lone) == 1:
+        place = lone[0]
+    else:
+        raise _NotARegion
     others = " ".join(term for number, term in enumerate(terms) if number != place)
     if len(terms) > 3 or place not in lone or terms[place] in letters(others):
         raise _NotARegion
@@ -117,24 +137,28 @@ def _inequality(chain: list[str], variables: set[str]) -> list[Span]:
         terms, relations = terms[::-1], [_FLIPPED[relation] for relation in relations[::-1]]
     if not set(relations) <= set("<≤"):
         raise _NotARegion
-    return [Span(terms[0], terms[2].lstrip("+ "), relations[0] == "≤", relations[1] == "≤")]
+    low, _, high = terms
+    low_relation, high_relation = relations
+    return [Interval(low, high.lstrip("+ "), has_low=low_relation == "≤", has_high=high_relation == "≤")]
 
 
-def _related(relation: str, bound: str) -> list[Span]:
+def _related(relation: str, bound: str) -> list[Interval]:
     below = _EVERYTHING._replace(high=bound, has_high=relation == "≤")
     above = _EVERYTHING._replace(low=bound, has_low=relation == "≥")
-    return [below, above] if relation == "≠" else [below] if relation in "<≤" else [above]
+    if relation == "≠":
+        return [below, above]
+    return [below] if relation in "<≤" else [above]
 
 
-def _intersection(ones: list[Span], others: list[Span]) -> list[Span]:
+def _intersection(ones: list[Interval], others: list[Interval]) -> list[Interval]:
     common = []
     for one in ones:
         for other in others:
-            lower = max(one, other, key=lambda span: (_place(span.low), not span.has_low))
-            upper = min(one, other, key=lambda span: (_place(span.high), span.has_high))
+            lower = max(one, other, key=lambda interval: (_place(interval.low), not interval.has_low))
+            upper = min(one, other, key=lambda interval: (_place(interval.high), interval.has_high))
             low, high = _place(lower.low), _place(upper.high)
             if low < high or (low == high and lower.has_low and upper.has_high):
-                common.append(Span(lower.low, upper.high, lower.has_low, upper.has_high))
+                common.append(Interval(lower.low, upper.high, lower.has_low, upper.has_high))
     return common
 
 

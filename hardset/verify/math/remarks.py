@@ -15,6 +15,7 @@ _IN_A_SET = r" ?\\in ?(?:\\mathbb ?\{?[ZNR]\}?|[ZNR])(?:\^\{?[+*]\}?)?"  # " \in
 _OPENINGS = (
     rf"(?:\b(?:for|where|with)\b|\\forall){_DOMAIN}",  # "for all x"
     r"(?<=[,; (])[a-zA-Z](?= ?\\in)",  # the k of "k \in Z"
+    # ", C is an arbitrary constant"
     r"(?:(?<=[,;(])|(?<=[,;] ))[a-zA-Z] (?:is )?(?:an? |any )?(?:arbitrary )?(?:real )?(?:constant|integer)\b",
 )
 _MORE = rf",? and(?: for)?(?= (?:all|any|every|some|an?|[a-zA-Z] ?\\in)\b){_DOMAIN}(?:{_IN_A_SET})?"  # " and any c"

@@ -7,13 +7,15 @@ from math import gcd
 from hardset.verify.math.latex import normalise, squeezed
 from hardset.verify.math.prose import formula_spans
 
-_SIMPLEST = re.compile(r"-?[\d.,]+|-?\\frac\{(\d{1,99})\}\{(\d{1,99})\}|-?(\d{1,99})/(\d{1,99})")
+_NUMERAL = r"-?[\d.,]+"  # 1,234.5
+_FRACTION = r"-?\\frac\{(\d{1,99})\}\{(\d{1,99})\}|-?(\d{1,99})/(\d{1,99})"  # \frac{3}{4} or 3/4
+_SIMPLEST = re.compile(f"{_NUMERAL}|{_FRACTION}")
 _OPERATION = re.compile(r".[-+*/^!]|\\(?!pi|infty)[a-z]+|\|")
 _ARITHMETIC = re.compile(r"[-(\d][\d\s().+*/^x\u00d7÷-]*[\d)!]")
 
 
 def restates(gold: str, given: str, question: str) -> bool:
-    """`gold` and `given` are normalised."""
+    """Say whether the answer only repeats an expression of the question. `gold` and `given` are normalised."""
     form, wanted = (re.sub(r"^[a-zA-Z]=", "", _form(text)) for text in (given, gold))
     if _is_simplest(form) or not _OPERATION.search(form) or sorted(form) == sorted(wanted):
         return False
@@ -24,7 +26,7 @@ def restates(gold: str, given: str, question: str) -> bool:
 
 
 def is_asked(expression: str, question: str) -> bool:
-    """Whether the question names this expression by itself, as in "find m + n"."""
+    """Say whether the question names this expression by itself, as in "find m + n"."""
     form = _form(expression)
     in_plain_text = rf"(?i:find|is|of|compute){re.escape(form)}[.?]"
     return form in _posed(question) or bool(re.search(in_plain_text, _form(question)))
@@ -41,6 +43,12 @@ def _form(text: str) -> str:
 
 
 def _is_simplest(form: str) -> bool:
+    """Say whether the form is a numeral, or a fraction in lowest terms."""
     found = _SIMPLEST.fullmatch(form)
-    terms = [int(term) for term in found.groups() if term] if found else []
-    return bool(found) and (not terms or (gcd(*terms) == 1 and terms[1] != 1))
+    if not found:
+        return False
+    terms = [int(term) for term in found.groups() if term]
+    if not terms:
+        return True
+    numerator, denominator = terms
+    return gcd(numerator, denominator) == 1 and denominator != 1

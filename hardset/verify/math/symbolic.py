@@ -71,20 +71,22 @@ class _Sympy:
 
 @lru_cache(maxsize=4096)
 def _parse(text: str) -> Any:
-    """A sympy expression with exact numbers, or None."""
+    """Parse LaTeX into a sympy expression with exact numbers, or return None."""
     try:
         exact = _DECIMAL.sub(lambda found: f"({literal(found[0])})", spell_mixed_numbers(text))
         exact = re.sub(r"((?<!\d)\d++|\([^()]*+\))\s*°", r"(\\frac{\1\\pi}{180})", exact)
         parsed = latex2sympy(exact, normalization_config=None, conversion_config=_CONVERSION)
         constants = {"i": sympy.I, "e": sympy.E}
-        parsed = parsed.xreplace({s: constants[s.name] for s in parsed.free_symbols if s.name in constants})
+        parsed = parsed.xreplace(
+            {symbol: constants[symbol.name] for symbol in parsed.free_symbols if symbol.name in constants}
+        )
     except Exception:  # the parser raises a bare Exception
         return None
     return parsed if isinstance(parsed, sympy.Expr) and not parsed.is_Matrix else None
 
 
 def _samples(a: Any, b: Any) -> Iterator[tuple[dict[Any, Any], tuple[Any, Any]]]:
-    """Points at which both expressions have a value, and those values. A point outside the real domain is skipped."""
+    """Yield the points at which both expressions have a value, with those values. Skip any outside the real domain."""
     symbols = sorted(a.free_symbols | b.free_symbols, key=str)
     both = sympy.Tuple(a, b)
     may_be_complex = not symbols or both.has(sympy.I)
@@ -95,7 +97,9 @@ def _samples(a: Any, b: Any) -> Iterator[tuple[dict[Any, Any], tuple[Any, Any]]]
 
 
 def _points(symbols: list[Any], signed: bool, far: bool) -> Iterator[dict[Any, Any]]:
-    """Variables are positive unless an absolute value makes their sign matter, and k, m and n are whole.
+    """Yield the points at which to compare two expressions.
+
+    Variables are positive unless an absolute value makes their sign matter, and k, m and n are whole.
 
     With `far`, some points are large: a step function can agree with another over a long first stretch.
     """
@@ -103,21 +107,21 @@ def _points(symbols: list[Any], signed: bool, far: bool) -> Iterator[dict[Any, A
         yield {}
         return
     rng = random.Random(0)
-    for round in range(12):
+    for trial in range(12):
         point = {}
         for symbol in symbols:
-            if symbol.name in "kmnN" or round % 3 == 2:
-                value = sympy.Integer(rng.randint(1, 4) + round if round % 2 else rng.randint(2, 23))
+            if symbol.name in "kmnN" or trial % 3 == 2:
+                value = sympy.Integer(rng.randint(1, 4) + trial if trial % 2 else rng.randint(2, 23))
             else:
-                value = sympy.Rational(rng.randint(50, 950), 1009 if round % 3 else 101)
-            if far and round >= 8:
+                value = sympy.Rational(rng.randint(50, 950), 1009 if trial % 3 else 101)
+            if far and trial >= 8:
                 value += rng.randint(500, 5000)
-            point[symbol] = -value if signed and round < 10 and rng.random() < 0.5 else value
+            point[symbol] = -value if signed and trial < 10 and rng.random() < 0.5 else value
         yield point
 
 
 def _at(expression: Any, point: dict[Any, Any]) -> Any:
-    """The value as a finite number, with 0 for what cancels beyond all digits; None if there is none."""
+    """Return the value at a point as a finite number, or None if there is none. What cancels beyond all digits is 0."""
     try:
         number = expression.xreplace(point).doit().evalf(_DIGITS, maxn=4000 if not point else 200)
         if not (number.is_number and number.is_finite):

@@ -49,7 +49,7 @@ MEASURES = frozenset(line[0] for line in _LINES)
 """Words that say how much. Two answers must have the same ones, where of other words one may have more."""
 POWERS = frozenset({"square", "cubic"})
 MODIFIERS = frozenset({"fluid", "nautical", "light", "troy"})
-"""These are measures only before another one: a light year is no year, and a light bulb is a bulb."""
+"""Words that are measures only before another one: a light year is no year, and a light bulb is a bulb."""
 
 FILLER = frozenset(
     {"an", "a", "of", "the", "unit", "each", "total", "1", "in", "all", "altogether", "more", "left", "个", "单位"}

@@ -14,18 +14,20 @@ _SCALES_OF_HEAT = frozenset({"celsius", "fahrenheit", "kelvin"})
 _BARE = {"cm", "mm", "km", "kg", "ft", "mph"}
 """Abbreviations that are units even outside `\\text`, where other letters would be variables."""
 # A word that changes or weakens a value is no unit of it.
-_QUALIFIER = re.compile(
-    r"\b(?:or|and|not|no|to|is|than|least|most|below|plus|minus|times \w+|factorial|maybe|perhaps|if|unless|except"
-    r"|halves|thirds?|(?:four|fif|six|seven|eigh|nin|ten|twelf|hundred|thousand|[mb]illion)ths?|lakh|crore)\b"
+_HEDGE_OR_OPERATION = (  # "or more", "times two"
+    r"or|and|not|no|to|is|than|least|most|below|plus|minus|times \w+|factorial|maybe|perhaps|if|unless|except"
 )
+_DENOMINATOR = r"halves|thirds?|(?:four|fif|six|seven|eigh|nin|ten|twelf|hundred|thousand|[mb]illion)ths?"  # "fifths"
+_QUALIFIER = re.compile(rf"\b(?:{_HEDGE_OR_OPERATION}|{_DENOMINATOR}|lakh|crore)\b")
+# "about ", "\approx " or "(B) ", before a value
 _LEAD = re.compile(
     r"(?:(?:only|exactly|about|approximately|just|is|the answer is|answer:?)\s+|\\approx\s*|\([A-E]\) )+"
     r"(?=[^a-zA-Z]|[a-zA-Z]\b)",
     re.IGNORECASE,
 )
-_TAIL = re.compile(
-    r"(?:(?<=[\d})\]%°]) ?|(?<=\\pi) )([a-zA-Z]{2,})(?:(?:[ /-]{1,3}| ?\\cdot ?)[a-zA-Z]+| ?\^\{-?[123]\}|\.)*\Z"
-)
+_AFTER_A_VALUE = r"(?:(?<=[\d})\]%°]) ?|(?<=\\pi) )"  # the space in "5 km"
+_MORE_OF_A_UNIT = r"(?:[ /-]{1,3}| ?\\cdot ?)[a-zA-Z]+| ?\^\{-?[123]\}|\."  # "/h", " per hour" or "^{2}"
+_TAIL = re.compile(rf"{_AFTER_A_VALUE}([a-zA-Z]{{2,}})(?:{_MORE_OF_A_UNIT})*\Z")
 _LONGEST_UNIT = 120
 # "11 (jars)" and "15 (m)", but not the product "2(m)"
 _IN_BRACKETS = re.compile(r"(?<=[\d}%°])( ?)\( ?([^\W\d_][^()]{0,40}?) ?\)\Z")
@@ -42,10 +44,9 @@ _SIGN_IN_BRACKETS = re.compile(r"(?<=\d) ?\( ?(%|° ?[CF]?|) ?\)\Z")
 # "7 m", where m might be a variable
 _LOOSE_ABBREVIATION = re.compile(r"-?[\d.,]+ ([a-zA-Z]{1,3})(?:/[a-z]{1,3})?(?:\^\{[23]\})?")
 # What follows the end of a box or formula: "}$ quarts of milk"
-_UNIT_AFTER = re.compile(
-    rf"(?:[}}$*]|\\[)\]]| ){{0,6}}"
-    rf"(?:(?<= )(?P<words>[a-zA-Z]+(?: [a-zA-Z]+){{0,3}})|(?P<chinese>[{chinese.HAN}]{{1,6}}))"
-)
+_END_OF_A_FORMULA = r"(?:[}$*]|\\[)\]]| ){0,6}"  # "}$ "
+_UP_TO_FOUR_WORDS = r"(?<= )(?P<words>[a-zA-Z]+(?: [a-zA-Z]+){0,3})"  # "quarts of milk"
+_UNIT_AFTER = re.compile(rf"{_END_OF_A_FORMULA}(?:{_UP_TO_FOUR_WORDS}|(?P<chinese>[{chinese.HAN}]{{1,6}}))")
 _NO_NOUNS = frozenset({"always", "does", "equals", "follows", "gives", "holds", "means", "remains", "works"})
 _ANY_THINGS = frozenset({"items", "objects", "pieces", "things"})
 _ANNOUNCEMENT = re.compile(r"[Aa]nswer(?: is|:)[\s:*$]{0,8}(?:\\\( ?)?(?:\\boxed\{)?\Z")
@@ -55,7 +56,7 @@ _THOUSANDS = re.compile(r"(-?[1-9]\d{0,2}(?:,\d{3})+)(?![\d,])")
 class Unit(NamedTuple):
     words: frozenset[str] = frozenset()
     divisors: frozenset[str] = frozenset()
-    """Those of the words that follow "per" or a slash, or have a negative power."""
+    """The unit's words that follow "per" or a slash, or have a negative power."""
 
 
 class Quantity(NamedTuple):
@@ -78,7 +79,11 @@ class Quantity(NamedTuple):
         return (things <= others or others <= things) and not is_turned_over
 
     def _words(self) -> frozenset[str]:
-        words = self.unit.words | ({"%"} if self.percent else {"degree"} if self.degrees else set())
+        words = self.unit.words
+        if self.percent:
+            words |= {"%"}
+        elif self.degrees:
+            words |= {"degree"}
         return words - {"degree"} if words & _SCALES_OF_HEAT else words
 
 
@@ -88,7 +93,7 @@ def _measures(words: frozenset[str]) -> frozenset[str]:
 
 
 def starts_with_thousands(text: str) -> bool:
-    """Whether the text is one number whose commas all mark thousands, perhaps with a unit."""
+    """Say whether the text is one number whose commas all mark thousands, perhaps with a unit."""
     found = _THOUSANDS.match(text)
     return bool(found and "," not in text[found.end() :])
 
@@ -97,7 +102,8 @@ def quantity(text: str, expects_a_unit: bool = False) -> Quantity:
     """Take a normalised value apart. Where a unit is expected, the m of "7 m" is one, and no variable."""
     if PLAIN_NUMBER.fullmatch(text):
         return Quantity(text, Unit(), percent=False, degrees=False)
-    if expects_a_unit and (loose := _LOOSE_ABBREVIATION.fullmatch(text)) and loose[1].lower() in NAMES:
+    loose = _LOOSE_ABBREVIATION.fullmatch(text) if expects_a_unit else None
+    if loose and loose[1].lower() in NAMES:
         text = text[: loose.end(1)] + UNIT_MARK + text[loose.end(1) :]
     if not text.isascii():
         text = chinese.from_its_number(text)
@@ -105,7 +111,8 @@ def quantity(text: str, expects_a_unit: bool = False) -> Quantity:
         text = _SIGN_IN_BRACKETS.sub(r"\1", text)
     if lead := _LEAD.match(text):
         text = text[lead.end() :]
-    if (spelt := NUMBER_WORDS.match(text.lower())) and not re.match("half|twi|thri|doub|trip", spelt[0]):
+    spelt = NUMBER_WORDS.match(text.lower())
+    if spelt and not re.match("half|twi|thri|doub|trip", spelt[0]):
         text = f"{word_value(spelt[0])}{text[spelt.end() :]}"
     if starts_with_thousands(text):
         text = text.replace(",", "")
@@ -166,13 +173,17 @@ def has_another_unit(reply: str, given: str, gold: str) -> bool:
         return "dollar" not in measures
     place = reply.rfind(given)
     after = _UNIT_AFTER.match(reply, place + len(given)) if place >= 0 else None
-    if not after or not (ours := quantity(gold).unit.words):
+    if not after:
+        return False
+    ours = quantity(gold).unit.words
+    if not ours:
         return False
     words = after["words"].lower().split() if after["words"] else _CHINESE_WORD.findall(after["chinese"])
-    is_a_measure = words[0] in NAMES or _name(words[0]) in MEASURES
-    is_a_plural = len(words[0]) > 3 and re.fullmatch(r"[a-z]+[^isu]s", words[0]) and words[0] not in _NO_NOUNS
-    is_announced = words[0] not in _ANY_THINGS and _ANNOUNCEMENT.search(reply[max(place - 30, 0) : place])
-    if words[0] == "in" or not (is_a_measure or (is_a_plural and (ours & MEASURES or is_announced))):
+    first = words[0]
+    is_a_measure = first in NAMES or _name(first) in MEASURES
+    is_a_plural = len(first) > 3 and re.fullmatch(r"[a-z]+[^isu]s", first) and first not in _NO_NOUNS
+    is_announced = first not in _ANY_THINGS and _ANNOUNCEMENT.search(reply[max(place - 30, 0) : place])
+    if first == "in" or not (is_a_measure or (is_a_plural and (ours & MEASURES or is_announced))):
         return False
     theirs = read_unit(words).words - POWERS - {"degree"}
     return bool(theirs and ours - POWERS) and not ours & theirs
@@ -194,7 +205,7 @@ def read_unit(words: list[str]) -> Unit:
     names: list[str] = []
     for place, word in enumerate(words):
         is_an_inch = place == 0 or (len(words) <= 2 or words[place - 1] == "per")  # "5 eggs in all" has none
-        if word != "in" or (is_an_inch and words[place + 1 :][:1] not in (["all"], ["total"])):
+        if word != "in" or (is_an_inch and words[place + 1 : place + 2] not in (["all"], ["total"])):
             names += _name(word).split()
     divisors, is_below = set(), False
     for before, name in pairwise(["", *names]):

@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 from fractions import Fraction
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from hardset.verify.math.arithmetic import Number, evaluate
 from hardset.verify.math.latex import has_prose, letters, split, squeezed
@@ -13,11 +13,15 @@ from hardset.verify.math.words import same_words
 
 _DECIMAL = re.compile(r"-?\d{0,300}\.(\d{1,300})")
 _SHORT_NUMERAL = re.compile(r"-?\d{1,30}(?:\.\d{1,30})?")
-_CLOCK = re.compile(r"([01]?\d|2[0-4]) ?: ?([0-5]\d)(?: ?([ap])\.? ?m\.?)?|(\d\d?)() ?([ap])\.?m\.?", re.IGNORECASE)
-_IN_BASE = re.compile(
-    r"\(?(-?[A-F]*+\d[\dA-F]*+(?:\.[\dA-F]++)?)\)? ?(?:_ ?\{? ?\(?(\d+|[a-z]{3,})\)? ?\}?|\(?base (\d+)\)?)"
-)
-_CHOICE = re.compile(r"(?i:option |choice )?(?:\(([A-J])\)|([A-J])(?:\Z|[.:](?= )))(?: (?P<value>[^()]+))?")
+_WITH_MINUTES = r"([01]?\d|2[0-4]) ?: ?([0-5]\d)(?: ?([ap])\.? ?m\.?)?"  # 13:30 or 1:30 p.m.
+_ON_THE_HOUR = r"(\d\d?)() ?([ap])\.?m\.?"  # 1 pm
+_CLOCK = re.compile(f"{_WITH_MINUTES}|{_ON_THE_HOUR}", re.IGNORECASE)
+_DIGITS_IN_A_BASE = r"\(?(-?[A-F]*+\d[\dA-F]*+(?:\.[\dA-F]++)?)\)?"  # 1A3 or (101.1)
+_BASE_AS_A_SUBSCRIPT = r"_ ?\{? ?\(?(\d+|[a-z]{3,})\)? ?\}?"  # _{16} or _{two}
+_BASE_IN_WORDS = r"\(?base (\d+)\)?"  # (base 16)
+_IN_BASE = re.compile(f"{_DIGITS_IN_A_BASE} ?(?:{_BASE_AS_A_SUBSCRIPT}|{_BASE_IN_WORDS})")
+_CHOICE_LETTER = r"\(([A-J])\)|([A-J])(?:\Z|[.:](?= ))"  # "(B)", "B" or "B."
+_CHOICE = re.compile(f"(?i:option |choice )?(?:{_CHOICE_LETTER})(?: (?P<value>[^()]+))?")
 _LANDMARKS = re.compile(r"'|\\[Gg]amma|\b[A-Za-z]\(\d+\)")
 """What the parser would lose: it drops primes, takes both gammas for one, and reads I(0) as a product."""
 _TOLD_TO_ROUND = r"\bround(?:ed|ing)? (?:to|your|off|it|the|up|down)\b|\bnearest\b|decimal place|significant [fd]ig"
@@ -31,18 +35,29 @@ _TOLD_TO_ESTIMATE = r"\bapproximate(?:ly)? (?:what|how|value)|\babout how\b|\bes
 
 
 class Symbolic(Protocol):
-    """What is left when arithmetic cannot tell."""
+    """A Symbolic back end makes the comparisons that arithmetic cannot settle."""
 
     def equal(self, one: str, other: str) -> bool: ...
 
     def same_equation(self, one: str, other: str) -> bool:
-        """Whether `one = 0` and `other = 0` differ only by a constant factor."""
+        """Say whether `one = 0` and `other = 0` differ only by a constant factor."""
 
     def value(self, text: str) -> Number | None:
-        """The value of an expression that is a real constant."""
+        """Return the value of an expression that is a real constant."""
+
+
+class _Time(NamedTuple):
+    """A _Time is a time on the clock, as it was written."""
+
+    hour: str
+    minute: int
+    half: str | None
+    """The a of a.m. or the p of p.m., in either case, if one was written."""
 
 
 class Values:
+    """Values compares single values, by rules that depend on what the question asks for."""
+
     def __init__(self, question: str, symbolic: Symbolic) -> None:
         self._question = question
         self._symbolic = symbolic
@@ -50,27 +65,34 @@ class Values:
     def same(self, gold: str, given: str) -> bool:
         if squeezed(gold) == squeezed(given):
             return True
-        if (clock := _CLOCK.fullmatch(gold)) and (clock[3] or clock[6] or not self._asks(r"\bratios?\b|\bodds\b")):
-            return _same_time(clock, _CLOCK.fullmatch(given))
-        if (clock := _CLOCK.fullmatch(given)) and (clock[3] or clock[6]):
-            return not int(clock[2] or 0) and gold == (clock[1] or clock[4])
+        gold_clock, given_clock = _CLOCK.fullmatch(gold), _CLOCK.fullmatch(given)
+        if gold_clock:
+            time = _read_time(gold_clock)
+            if time.half or not self._asks(r"\bratios?\b|\bodds\b"):
+                return given_clock is not None and _same_time(time, _read_time(given_clock))
+        if given_clock:
+            time = _read_time(given_clock)
+            if time.half:
+                return time.minute == 0 and gold == time.hour
         if choice := _CHOICE.fullmatch(gold):
             chosen = _CHOICE.fullmatch(given)
             if chosen is None:  # the gold may give the option's value too
                 return bool(choice["value"]) and self.same(choice["value"], given)
             letters_agree = (choice[1] or choice[2]) == (chosen[1] or chosen[2])
             return letters_agree and not re.search(r"\b[A-J]\b", chosen["value"] or "")
-        bases = _IN_BASE.fullmatch(gold), _IN_BASE.fullmatch(given)
-        if any(bases):
-            if not bases[0] and not self._asks(r"\bbase\b|binary|octal|hexadecimal|\d_\{?\d"):
+        gold_in_base, given_in_base = _IN_BASE.fullmatch(gold), _IN_BASE.fullmatch(given)
+        if gold_in_base or given_in_base:
+            if not gold_in_base and not self._asks(r"\bbase\b|binary|octal|hexadecimal|\d_\{?\d"):
                 return False
-            numerals = {
-                (found[1] if found else text).lstrip("0") for found, text in zip(bases, (gold, given), strict=True)
-            }
-            return len(numerals) == 1 and len({found[2] or found[3] for found in bases if found}) == 1
+            gold_digits = gold_in_base[1] if gold_in_base else gold
+            given_digits = given_in_base[1] if given_in_base else given
+            bases = {found[2] or found[3] for found in (gold_in_base, given_in_base) if found}
+            return gold_digits.lstrip("0") == given_digits.lstrip("0") and len(bases) == 1
         one = quantity(gold)
         other = quantity(given, expects_a_unit=bool(one.unit.words) and not letters(one.value))
-        if _is_words(one.value) or _is_words(other.value) > bool(letters(one.value)) or "\\emptyset" in (gold, given):
+        # Against a gold with variables, what looks like a word may be their product.
+        are_words = _is_words(one.value) or (_is_words(other.value) and not letters(one.value))
+        if are_words or "\\emptyset" in (gold, given):
             return same_words(gold, given, self._question)
         return one.agrees_with(other) and self._same_quantity(one, other)
 
@@ -111,7 +133,7 @@ class Values:
         return self._symbolic.equal(gold, given)
 
     def _rounds_to(self, gold: str, given: str) -> bool:
-        """Whether one is a decimal that stands for the other, which no decimal can write out."""
+        """Say whether one value is a decimal that stands for the other, which no decimal can write out."""
         if _DECIMAL.fullmatch(gold):
             _, digits = _precision(gold)
             if digits >= 15:  # a float's noise, as in 0.30000000000000004
@@ -136,8 +158,8 @@ class Values:
         is_a_measurement = digits >= 4 and places > 0 and self._asks_for_a_measurement()
         if not (is_an_estimate or is_a_measurement) or self._asks(f"{_TOLD_TO_ROUND}|{_TOLD_THE_FORM}"):
             return False
-        ends = isinstance(value, Fraction) and pow(10, 64, value.denominator) == 0
-        return not ends or is_an_estimate or _looks_rounded(gold)
+        terminates = isinstance(value, Fraction) and pow(10, 64, value.denominator) == 0
+        return not terminates or is_an_estimate or _looks_rounded(gold)
 
     def _asks_for_a_measurement(self) -> bool:
         """Say whether the question's last sentence names a unit to answer in. Money is counted, and not measured."""
@@ -152,9 +174,13 @@ class Values:
         value = self._constant(exact)
         if value is None:
             return False
-        is_long = _DECIMAL.fullmatch(exact) and min(digits, _precision(exact)[1] - 1) >= 6
-        if isinstance(value, Fraction) and pow(10, 64, value.denominator) == 0 and not is_long:
-            return False  # it ends, so a different decimal is a different number
+        is_long = False
+        if _DECIMAL.fullmatch(exact):
+            _, exact_digits = _precision(exact)
+            is_long = digits >= 6 and exact_digits > 6
+        terminates = isinstance(value, Fraction) and pow(10, 64, value.denominator) == 0
+        if terminates and not is_long:
+            return False  # a different decimal is then a different number
         return abs(Fraction(decimal) - Fraction(value)) <= Fraction(1, 2 * 10**places)
 
     def _constant(self, text: str) -> Number | None:
@@ -165,7 +191,7 @@ class Values:
 
 
 def _precision(decimal: str) -> tuple[int, int]:
-    """Decimal places, and significant digits."""
+    """Count a decimal's places and its significant digits."""
     return len(decimal.partition(".")[2]), len(Decimal(decimal).as_tuple().digits)
 
 
@@ -177,20 +203,30 @@ def _looks_rounded(gold: str) -> bool:
     return places >= 2 and digits >= 3 and not is_familiar
 
 
-def _same_time(gold: re.Match[str], given: re.Match[str] | None) -> bool:
-    if given is None:
+def _read_time(clock: re.Match[str]) -> _Time:
+    hour, minute, half, lone_hour, _, half_of_lone_hour = clock.groups()
+    return _Time(hour or lone_hour, int(minute or 0), half or half_of_lone_hour)
+
+
+def _same_time(gold: _Time, given: _Time) -> bool:
+    gold_hour, given_hour = int(gold.hour), int(given.hour)
+    if gold.minute != given.minute or gold_hour % 12 != given_hour % 12:
         return False
-    hours, minutes, halves = set(), set(), set()
-    for time in (gold, given):
-        hour = int(time[1] or time[4])
-        hours.add(hour % 12)
-        minutes.add(int(time[2] or 0))
-        halves.add((time[3] or time[6] or ("p" if 12 < hour < 24 else "a" if hour in (0, 24) else "")).lower())
-    # With no a.m. or p.m. on either side, 1:30 and 13:30 may as well be two durations.
-    same_face = any(time[3] or time[6] for time in (gold, given)) or int(gold[1]) == int(given[1])
-    return len(hours) == len(minutes) == 1 and len(halves - {""}) <= 1 and same_face
+    if not (gold.half or given.half):  # 1:30 and 13:30 may then as well be two durations
+        return gold_hour == given_hour
+    return len({_half_of_day(gold), _half_of_day(given)} - {None}) == 1
+
+
+def _half_of_day(time: _Time) -> str | None:
+    """Return "a" for a.m. and "p" for p.m., or None if the time could be either."""
+    if time.half:
+        return time.half.lower()
+    hour = int(time.hour)
+    if hour in (0, 24):
+        return "a"
+    return "p" if hour > 12 else None
 
 
 def _is_words(text: str) -> bool:
-    """Language, or a name such as ABC, where the order of the letters matters."""
+    """Say whether the text is language, or a name such as ABC, where the order of the letters matters."""
     return has_prose(text) or bool(re.fullmatch(r"[A-Z]{2,}", text))
