@@ -19,12 +19,18 @@ from hardset.tasks.base import Grader
 
 
 def imported_conditions(model: str) -> Conditions:
-    """No model that hardset samples has such an identity, and no request of its own lacks `max_tokens`."""
+    """Return the conditions that a model's imported samples are stored under.
+
+    No model that hardset samples has such an identity, and no request of its own lacks `max_tokens`.
+    """
     return {"format": KEY_FORMAT, "model": f"imported:{model}"}
 
 
 def imported_key(samples: Sequence[Completion]) -> str:
-    """Imported samples are filed under their own content, so importing again adds nothing, and nothing goes stale."""
+    """Return the key of imported samples, which is a hash of their content.
+
+    So importing again adds nothing, and nothing goes stale.
+    """
     return digest([[each.text, each.reasoning, each.finish_reason] for each in samples])[:32]
 
 
@@ -37,40 +43,51 @@ def request_of_import(counts: ModelCounts) -> Request:
 
 
 class EarlierRollouts:
-    """Reads the stores that the stages of `lineage` used, and `store`. It may be used from several threads."""
+    """This reader finds rollouts in `store`, and in the stores that the stages of `lineage` used.
+
+    It may be used from several threads.
+    """
 
     def __init__(self, lineage: Sequence[Manifest], store: Path) -> None:
         self._lineage = lineage
         used = [Path(step.store) for step in reversed(lineage) if step.store]
         places = dict.fromkeys([store, *used, *(store.parent / folder.name for folder in used)])
-        self._places, self._stores = list(places), list[Reader]()
+        self._unopened = list(places)
+        self._stores: list[Reader] = []
         self.lost = 0
-        """How many problems' rollouts were asked for, and no store has."""
+        """The number of problems whose rollouts were asked for, and are in no store."""
         self.untraced = 0
-        """How many were of a policy that is not in the lineage."""
+        """The number of problems whose rollouts were of a policy that is not in the lineage."""
         self._policies: dict[str, tuple[PolicySettings, Conditions] | None] = {}
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def samples(self, problem: Problem, counts: ModelCounts) -> list[Completion]:
-        """Return those that are at hand, in order. A count that was only reported has none."""
+        """Return the stored samples behind these counts, in order. A count that was only reported has none."""
         if counts["origin"] == "imported":
             request, stream = request_of_import(counts), IMPORTED
         elif counts["origin"] == "measured" and (policy := self._policy(counts["key"])):
             settings, its_conditions = policy
             request, stream = request_for(problem, settings.templates, its_conditions), SELECT
         else:
-            self.untraced += counts["origin"] == "measured"
+            if counts["origin"] == "measured":
+                self.untraced += 1
             return []
-        with self._turn:
-            while self._places:  # opened only now, as most stages never ask
-                self._stores += [Reader(folder)] if files_of(folder := self._places.pop(0)) else []
+        with self._lock:
+            while self._unopened:  # opened only now, as most stages never ask
+                folder = self._unopened.pop(0)
+                if files_of(folder):
+                    self._stores.append(Reader(folder))
             in_each = (store.samples(request, stream, counts["rollouts"]) for store in self._stores)
             found = next(filter(None, in_each), {})
-            self.lost += not found
+            if not found:
+                self.lost += 1
         return [sample for _, sample in sorted(found.items())]
 
     def shortest_right(self, problem: Problem, counts: ModelCounts, grader: Grader) -> Completion | None:
-        """They are graded again, so that it is right by this stage's gold and grader."""
+        """Return the shortest stored sample that is right, if there is one.
+
+        The samples are graded again, so that it is right by this stage's gold and grader.
+        """
         finished = (sample for sample in self.samples(problem, counts) if not sample.truncated)
         for sample in sorted(finished, key=lambda each: len(each.reasoning) + len(each.text)):
             with suppress(RowError):
@@ -91,7 +108,9 @@ class EarlierRollouts:
 
 
 def _how_it_sampled(step: Manifest) -> tuple[PolicySettings, Conditions] | None:
-    if not (use := next((use for use in step.models if use.role == "policy"), None)):
+    """Return the settings and conditions of the stage's policy, or None if the stage did not sample one."""
+    use = next((each for each in step.models if each.role == "policy"), None)
+    if use is None:
         return None
     settings = PolicySettings.parse(PolicySettings.pick(step.settings))
     return settings, conditions(use.identity, settings)

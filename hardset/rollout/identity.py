@@ -27,15 +27,16 @@ _MODEL_FILES = (
 
 class Weights(NamedTuple):
     name: str
-    """What to load."""
+    """The folder or Hub name to load."""
     commit: str | None
     """The revision to load, so that the weights are the ones named even if the branch moves."""
     identity: str
     base: str | None
-    """The model that it adapts, if it is an adapter."""
+    """The base model, if these weights are an adapter."""
 
 
 def identify(settings: Endpoint) -> str:
+    """Return the text that the model's samples are filed under."""
     if settings.is_remote:
         return f"server:{settings.model}@{settings.revision or ''}"
     quantized = {key: value for key, value in settings.engine_options.items() if key.startswith("quantization")}
@@ -68,11 +69,15 @@ def locate(settings: Model) -> Weights:
 
 @lru_cache(maxsize=1024)
 def _hash(path: Path, size: int, changed: int) -> str:
+    """Hash a file. `size` and `changed` are only there to make the cache miss when the file changes."""
     return file_digest(path)
 
 
 def _hub_config(name: str, revision: str | None) -> Path:
-    """The model's config in the Hub cache, where its folder is named after the commit. Works offline if cached."""
+    """Return the path of the model's config in the Hub cache, where its folder is named after the commit.
+
+    This works offline if the config is cached.
+    """
     from huggingface_hub import hf_hub_download
 
     causes = []

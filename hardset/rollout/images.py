@@ -18,8 +18,12 @@ FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
 
 
 def attach(messages: Messages, images: Sequence[dict[str, Any]]) -> Messages:
+    """Return the messages with the images added to the last turn."""
+    if not images:
+        return messages
     encoded = [base64.b64encode(image["bytes"]).decode() for image in images]
-    return [*messages[:-1], {**messages[-1], "images": encoded}] if images else messages
+    *earlier, last = messages
+    return [*earlier, {**last, "images": encoded}]
 
 
 def count(messages: Messages) -> int:
@@ -27,7 +31,10 @@ def count(messages: Messages) -> int:
 
 
 def picture(content: bytes) -> "Image":
-    """Upright, and on white: dropping the alpha channel would turn a transparent diagram black."""
+    """Decode an image, turn it upright, and put it on white.
+
+    Dropping the alpha channel would turn a transparent diagram black.
+    """
     from PIL import Image, ImageOps
 
     try:
@@ -38,15 +45,16 @@ def picture(content: bytes) -> "Image":
 
 
 def for_processor(messages: Messages) -> Messages:
-    """In the parts that transformers' processors read."""
+    """Return the messages in the parts that transformers' processors read."""
     return [_in_parts(turn, [{"type": "image", "image": each} for each in _pictures(turn)]) for turn in messages]
 
 
 def for_api(messages: Messages) -> Messages:
-    """In the parts of OpenAI's API, which vLLM reads too. A turn with no image stays text."""
+    """Return the messages in the parts of OpenAI's API, which vLLM reads too. A turn with no image stays text."""
 
     def part(image: "Image") -> dict[str, Any]:
-        image.save(file := BytesIO(), "PNG")
+        file = BytesIO()
+        image.save(file, "PNG")
         url = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
         return {"type": "image_url", "image_url": {"url": url}}
 

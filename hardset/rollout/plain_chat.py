@@ -25,6 +25,6 @@ def template_for(tokenizer: Any) -> str | None:
 
 
 def with_a_template(tokenizer: Any) -> Any:
-    """Give the tokenizer that template, if it has none. A model that is trained keeps it."""
+    """Give the tokenizer the plain template, if it has none. A model that is trained keeps it."""
     tokenizer.chat_template = tokenizer.chat_template or template_for(tokenizer)
     return tokenizer

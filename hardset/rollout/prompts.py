@@ -19,6 +19,7 @@ _NOT_COLUMNS = frozenset(("question", *CODE_VARIABLES))
 
 
 def messages_for(problem: Problem, templates: Templates) -> Messages:
+    """Return the system and user turns that put the problem to a model."""
     task = task_of(problem)
     template, values = task.template(templates), task.template_values(problem)
     if not variables(template) <= {"question", *values}:
@@ -32,7 +33,7 @@ def messages_for(problem: Problem, templates: Templates) -> Messages:
 
 
 def guided_question(problem: Problem, templates: Templates) -> str:
-    """Return its question, with its prefix if it has one, and without the prompt around it."""
+    """Return the problem's question, with its prefix if it has one, and without the prompt around it."""
     return _guided(problem.question, problem, templates)
 
 
@@ -48,7 +49,8 @@ def check_prompts(problems: Iterable[Problem], templates: Templates) -> None:
     shared_ids = 0
     for problem in problems:
         prompt = short_digest(messages_for(problem, templates))
-        shared_ids += prompts.setdefault(problem.id, prompt) != prompt
+        if prompts.setdefault(problem.id, prompt) != prompt:
+            shared_ids += 1
     if shared_ids:
         log.warning(
             "%s rows have another row's question and id, and differ only in a column that the prompt shows. curate and "
@@ -69,7 +71,9 @@ def _question(problem: Problem) -> str:
 
 
 def _guided(question: str, problem: Problem, templates: Templates) -> str:
-    if not (prefix := problem.prefix):
+    """Return the question with the problem's prefix in the guided template, or as it is if there is no prefix."""
+    prefix = problem.prefix
+    if not prefix:
         return question
     if prefix.count("```") % 2:  # a program that was cut leaves its block open
         prefix += "\n```"

@@ -12,13 +12,13 @@ from hardset.verify.reasoning import split_reasoning
 KEY_FORMAT = 1
 
 FORECAST = "forecast"
-"""The finish reason of a sample that `plan` made up. None is ever stored."""
+"""The finish reason of a sample that `plan` made up. No such sample is ever stored."""
 
 Conditions = dict[str, Any]
 
 
 def conditions(identity: str, settings: Generation) -> Conditions:
-    """All that shapes a sample but the messages.
+    """Return everything that shapes a sample, apart from the messages.
 
     A setting at its neutral value is left out, so that adding a setting in a later release changes no stored key.
     """
@@ -43,11 +43,13 @@ class Request:
         return short_digest([self.conditions, self.messages])
 
     def seed(self, stream: str, index: int) -> int:
-        """Consecutive samples get consecutive seeds, which is how vLLM seeds the choices of one request.
+        """Return the seed of one sample of the stream. It fits a signed 32-bit integer.
 
-        So a sample is the same whether it was asked for alone or with others. It fits a signed 32-bit integer.
+        Consecutive samples get consecutive seeds, which is how vLLM seeds the choices of one request. So a sample is
+        the same whether it was asked for alone or with others.
         """
-        return int(digest([self.key.hex(), stream])[:15], 16) % (2**31 - 2**24) + index
+        first_seed = int(digest([self.key.hex(), stream])[:15], 16) % (2**31 - 2**24)
+        return first_seed + index
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +57,9 @@ class Completion:
     text: str
     reasoning: str
     finish_reason: str
-    """`stop`, or `length` if it ran out of tokens."""
+    """The reason that the sample ended: `stop`, or `length` if it ran out of tokens."""
     prompt_tokens: int
-    """Charged once for a request, to its first sample."""
+    """The prompt's tokens, which are charged once for a request, to its first sample."""
     completion_tokens: int
 
     @classmethod

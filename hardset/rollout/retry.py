@@ -19,25 +19,28 @@ log = logging.getLogger("hardset")
 TRIES = 3
 """The fewest tries before giving up, and the most for a request that may be charged for each time."""
 RATE_LIMIT_SECONDS = 600
-"""How long a rate limit may let nothing through before the run ends."""
+"""The seconds for which a rate limit may let nothing through before the run ends."""
 _LONGEST_PAUSE = 10
 """Seconds between two looks at a server that is down."""
 
 
 class Retrier:
-    """Shared by all requests to one engine."""
+    """A Retrier repeats failed requests, and waits out rate limits and outages.
+
+    All the requests to one engine share it.
+    """
 
     def __init__(
         self, patience: float, outage_patience: float, probe: Callable[[], Awaitable[object]], meter: Meter
     ) -> None:
-        """`probe` makes the smallest request that shows whether the engine works at all."""
+        """Take the limits on waiting, and a `probe`: the smallest request that shows if the engine works at all."""
         self._patience, self._outage_patience = patience, outage_patience
         self._probe, self._meter = probe, meter
         self._probing = asyncio.Lock()
         self._replies = self._outages = 0
         self._last_reply = time.monotonic()
         self._under_way: list[float] = []
-        """When each attempt that has not ended began."""
+        """The start time of each attempt that has not ended."""
         self._paused_until = 0.0
         self._last_warning = -float("inf")
         self._gave_up: HardsetError | None = None
@@ -57,7 +60,8 @@ class Retrier:
                 fault = caught
             faults[fault.kind] += 1
             # A gateway that gives up on a long generation fails late, and the tokens may be charged all the same.
-            faults["slow"] += fault.kind == "failed" and time.monotonic() - started > SLOW_SECONDS
+            if fault.kind == "failed" and time.monotonic() - started > SLOW_SECONDS:
+                faults["slow"] += 1
             if fault.kind == "busy":
                 await self._wait_out(fault, faults["busy"])
                 continue
@@ -66,10 +70,11 @@ class Retrier:
             is_spent = fault.kind == "refused" or faults["wasted"] + faults["slow"] >= TRIES
             if not (is_spent or self._is_out_of_patience(fault, faults, waited)):
                 backoff = min(0.05 * 2 ** min(faults.total(), 16), self._patience / 5) * random.uniform(0.5, 1)
-                waited += (delay := min(max(backoff, fault.retry_after or 0), RATE_LIMIT_SECONDS))
+                delay = min(max(backoff, fault.retry_after or 0), RATE_LIMIT_SECONDS)
+                waited += delay
                 await asyncio.sleep(delay)
                 continue
-            await self._see_that_the_engine_works(fault, replies)
+            await self._wait_for_the_engine(fault, replies)
             # A prompt that brings the server down each time must not be tried for ever.
             if self._outages > outages and self._outages <= outages_before + TRIES:
                 faults, waited = Counter(), 0.0
@@ -79,7 +84,8 @@ class Retrier:
                 has_had_a_last_try = True
 
     async def _attempt(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        self._under_way.append(started := time.monotonic())
+        started = time.monotonic()
+        self._under_way.append(started)
         try:
             result = await attempt()
         finally:
@@ -93,6 +99,7 @@ class Retrier:
         return faults["failed"] + faults["unreachable"] >= TRIES and (never_reached or waited >= self._patience)
 
     async def _wait_out(self, fault: Fault, tries: int) -> None:
+        """Sleep through a rate limit. Raises HardsetError if that would take too long."""
         now = time.monotonic()
         backoff = min(0.1 * 2 ** min(tries, 16), 30) * random.uniform(0.5, 1)
         delay = fault.retry_after or backoff
@@ -110,23 +117,30 @@ class Retrier:
             self._paused_until = max(self._paused_until, now + delay)
         await asyncio.sleep(delay)
 
-    async def _see_that_the_engine_works(self, fault: Fault, replies_before: int) -> None:
-        """Return once it has answered some other request. An outage is waited out, and anything else is raised."""
+    async def _wait_for_the_engine(self, fault: Fault, replies_before: int) -> None:
+        """Return once the engine has answered some other request.
+
+        An outage is waited out, and anything else is raised.
+        """
         async with self._probing:
             if self._gave_up:
                 raise self._gave_up
             is_answering = self._replies > replies_before
-            if is_answering or not (still := await self._failing_probe(1 if fault.kind == "unreachable" else TRIES)):
+            if is_answering:
+                return
+            probe_fault = await self._failing_probe(1 if fault.kind == "unreachable" else TRIES)
+            if not probe_fault:
                 return
             # A server that has never answered, and does not say that it is away, is more likely set up wrongly.
-            may_come_back = (self._replies or still.is_away) and still.kind != "refused"
-            if may_come_back and await self._comes_back(still):
+            may_come_back = (self._replies > 0 or probe_fault.is_away) and probe_fault.kind != "refused"
+            if may_come_back and await self._comes_back(probe_fault):
                 self._outages += 1
                 return
             self._gave_up = HardsetError(f"{fault}; check the server, then run this again to resume")
             raise self._gave_up
 
     async def _failing_probe(self, tries: int) -> Fault | None:
+        """Probe the engine up to `tries` times. Return None if it answers, and otherwise the last fault."""
         last = None
         for _ in range(tries):
             try:
@@ -138,6 +152,7 @@ class Retrier:
         return last
 
     async def _comes_back(self, fault: Fault) -> bool:
+        """Wait for a server that is down, and say whether it came back in time."""
         if self._outage_patience <= self._patience:
             return False
         began, most = time.monotonic(), timedelta(seconds=round(self._outage_patience))

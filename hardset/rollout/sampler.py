@@ -25,11 +25,16 @@ from hardset.rollout.streams import SELECT
 
 log = logging.getLogger("hardset")
 GRACE_SECONDS = 5
-"""How long a stopping run waits for requests in flight, which are paid for either way."""
-_FAILURES_IN_VAIN = 20
+"""The seconds that a stopping run waits for requests in flight, which are paid for either way."""
+_MOST_EARLY_FAILURES = 20
+"""If this many requests fail before there is any sample, the run ends."""
 _ROOM_SECONDS = 0.05
+"""The least time between two checks of the disk's free space."""
 _FIRST_BATCH = 4
-"""A round of the Batch API may take a day, so a problem gets this many samples, and then twice as many each time."""
+"""The samples that a problem gets in its first round of the Batch API.
+
+A round may take a day, so each later one doubles the number.
+"""
 
 
 class DeferredError(Exception):
@@ -37,7 +42,10 @@ class DeferredError(Exception):
 
 
 class Sampler:
-    """`sample` works between `start` and `stop`, on one event loop. No engine is opened until a sample is missing."""
+    """A Sampler gives one model's samples, from the store if they are there and otherwise from an engine.
+
+    `sample` works between `start` and `stop`, on one event loop. No engine is opened until a sample is missing.
+    """
 
     def __init__(
         self, settings: Generation, role: str, store: Store, engines: Engines, caps: Sequence[Cap] = ()
@@ -53,7 +61,7 @@ class Sampler:
         self._budget = Budget(caps, settings)
         self._engine: Engine | None = None
         self._in_flight: set[asyncio.Task[dict[int, Completion]]] = set()
-        self._turns: WeakValueDictionary[tuple[bytes, str], asyncio.Lock] = WeakValueDictionary()
+        self._request_locks: WeakValueDictionary[tuple[bytes, str], asyncio.Lock] = WeakValueDictionary()
         self._failed_requests = self._commits = self._samples_in_flight = 0
         # Bytes for the replies that may be on their way, at two for a token, and for the journal.
         self._room = 2 * self.concurrency * settings.samples_per_request * settings.max_tokens + (1 << 20)
@@ -62,8 +70,8 @@ class Sampler:
     def start(self, meter: Meter) -> None:
         self._meter = meter
         self._slots = asyncio.Semaphore(self.concurrency)
-        self.at_store = asyncio.Lock()
-        """Held to read the store, as a commit may be under way on another thread."""
+        self.store_lock = asyncio.Lock()
+        """The lock to hold while reading the store, as a commit may be under way on another thread."""
         self._room_checked = 0.0
         self._retrier = Retrier(self.settings.patience, self.settings.outage_seconds, self._probe, meter)
         self._fatal: HardsetError | None = None
@@ -75,7 +83,7 @@ class Sampler:
         self.usage.reused += tokens
 
     def reported(self) -> None:
-        """Hear that its usage is now in a manifest."""
+        """Take note that the usage is now in a manifest. Only a sampler for the Batch API has anything to do then."""
 
     async def stop(self) -> None:
         if self._in_flight:
@@ -88,17 +96,20 @@ class Sampler:
             self._engine = None
 
     async def sample(self, messages: Messages, n: int, stream: str = SELECT, start: int = 0) -> list[Completion]:
-        """Samples `start` to n-1 of the stream, all of them: those that finish first would favour short answers."""
+        """Return samples `start` to n-1 of the stream.
+
+        It waits for all of them, as taking those that finish first would favour short answers.
+        """
         return await self.sample_of(Request(self.conditions, messages), n, stream, start)
 
     async def sample_of(self, request: Request, n: int, stream: str, start: int, most: int = 0) -> list[Completion]:
-        """`most` is the largest n that the asker may come to want."""
-        # A second asker for the same samples waits for the first, and then finds them in the store.
-        async with self._turns.setdefault((request.key, stream), asyncio.Lock()):
-            async with self.at_store:
+        """Return samples `start` to n-1 of a request. `most` is the largest n that the caller may come to want."""
+        # A second caller for the same samples waits for the first, and then finds them in the store.
+        async with self._request_locks.setdefault((request.key, stream), asyncio.Lock()):
+            async with self.store_lock:
                 have = self.store.samples(request, stream, n, start)
                 if self.store.waiting > MOST_WAITING:
-                    await self.store.commit_aside()
+                    await self.store.commit_in_thread()
             if have:
                 self.count_reused(tokens_of(list(have.values())))
             if missing := [index for index in range(start, n) if index not in have]:
@@ -112,12 +123,14 @@ class Sampler:
 
     async def _ahead(self, request: Request, stream: str, n: int, most: int) -> list[int]:
         """Return the samples beyond n that are to be bought in the same round."""
-        end = min(max(1 << (n - 1).bit_length(), _FIRST_BATCH), most)
-        async with self.at_store:
+        next_power_of_two = 1 << (n - 1).bit_length()
+        end = min(max(next_power_of_two, _FIRST_BATCH), most)
+        async with self.store_lock:
             stored = self.store.samples(request, stream, end, n) if end > n else {}
         return [index for index in range(n, end) if index not in stored]
 
     async def _fill(self, request: Request, stream: str, missing: list[int], have: dict[int, Completion]) -> None:
+        """Buy the missing samples, and add them to `have`."""
         if warning := self.store.begin_buying(self.conditions):
             self.watch.warn("buyers", warning)
         async with asyncio.TaskGroup() as group:
@@ -125,6 +138,7 @@ class Sampler:
                 group.create_task(self._buy(request, stream, run, have))
 
     async def _buy(self, request: Request, stream: str, run: list[int], have: dict[int, Completion]) -> None:
+        """Buy one run of samples with retries, and ask again for any that the reply lacked."""
         async with self._slots:
             try:
                 have |= await self._retrier.call(lambda: self._launch(request, stream, run))
@@ -139,7 +153,9 @@ class Sampler:
 
     async def _end_with(self, error: HardsetError) -> None:
         """Send nothing more, and wait for the replies that a server has been paid for."""
-        is_first, self._fatal = not self._fatal, self._fatal or error
+        is_first = self._fatal is None
+        if is_first:
+            self._fatal = error
         if self._in_flight and self.settings.is_remote:
             _, slow = await asyncio.wait(self._in_flight, timeout=GRACE_SECONDS)
             if slow and is_first:
@@ -147,55 +163,63 @@ class Sampler:
             await asyncio.gather(*map(asyncio.shield, slow), return_exceptions=True)
 
     def _allowed(self, prompt: int, wanted: int) -> int:
+        """Return how many of the wanted samples the engine and the budget allow in a request now."""
         wanted = int(min(wanted, self._open().max_samples, self._budget.most_in_flight - self._samples_in_flight))
         return self._budget.affordable(prompt, max(wanted, 0))
 
     async def _launch(self, request: Request, stream: str, run: list[int]) -> dict[int, Completion]:
-        """Once sent, a request outlives its asker, so that what is paid for is stored."""
+        """Send a request as soon as the budget allows, and return its samples by their index.
+
+        It runs as its own task, so that a paid reply is stored even if the caller is cancelled.
+        """
         prompt = most_prompt_tokens(request.messages)
-        while not (self._fatal or (count := self._allowed(prompt, len(run)))):
+        while True:
+            if self._fatal:
+                raise self._fatal
+            count = self._allowed(prompt, len(run))
+            if count:
+                break
             if not self._in_flight:
                 raise self._budget.exhausted(prompt)
             await asyncio.wait(self._in_flight, return_when=asyncio.FIRST_COMPLETED)
-        if self._fatal:
-            raise self._fatal
-        if (now := time.monotonic()) > self._room_checked + _ROOM_SECONDS:
+        now = time.monotonic()
+        if now > self._room_checked + _ROOM_SECONDS:
             self.store.check_room(self._room)
             self._room_checked = now
         task = asyncio.create_task(self._fetch(request, stream, run[:count], self._budget.reserve(prompt, count)))
         self._in_flight.add(task)
         self._samples_in_flight += count
-        task.add_done_callback(partial(self._landed, count))
+        task.add_done_callback(partial(self._on_request_done, count))
         await asyncio.wait([task])
         return task.result()
 
-    def _landed(self, samples: int, task: asyncio.Task[dict[int, Completion]]) -> None:
+    def _on_request_done(self, samples: int, task: asyncio.Task[dict[int, Completion]]) -> None:
         self._samples_in_flight -= samples
         self._in_flight.discard(task)
         if not task.cancelled():
-            task.exception()  # or asyncio would log it, if the asker has gone
+            task.exception()  # or asyncio would log it, if the caller has gone
 
     async def _fetch(self, request: Request, stream: str, run: list[int], held: Reservation) -> dict[int, Completion]:
+        """Generate a run of samples, and return them once they are committed to the store."""
         seed = request.seed(stream, run[0]) if self.settings.send_seed else None
         samples = await self._generate(request.messages, self.settings, seed, len(run), held)
         bought = {index: sample for index, sample in zip(run, samples, strict=False) if sample}
         self.store.put_samples(request, stream, bought)
         self._charge(list(bought.values()))
         self._learn_the_billing(list(bought.values()), request.messages)
-        due = self._commits
+        commits_before = self._commits
         await asyncio.sleep(0)  # replies that arrived together share one commit
-        async with self.at_store:
-            if self._commits <= due:
+        async with self.store_lock:
+            if self._commits <= commits_before:
                 self._commits += 1
-                await self.store.commit_aside()
+                await self.store.commit_in_thread()
         return bought
 
     def _learn_the_billing(self, samples: Sequence[Completion], messages: Messages | None) -> None:
         if not self._budget.is_capped:
             return
-        self._budget.learn(
-            samples, most_prompt_tokens(messages) if messages else None, self.watch.bills_beyond_the_limit
-        )
+        expected_prompt = most_prompt_tokens(messages) if messages else None
+        self._budget.learn(samples, expected_prompt, self.watch.bills_beyond_the_limit)
         if self._budget.is_unbounded:
             self.watch.warn(
                 "cap",
@@ -204,9 +228,11 @@ class Sampler:
             )
 
     async def _probe(self, n: int = 1, seed: int | None = None) -> None:
+        """Send a tiny request, to see whether the engine works. Its reply is paid for, and not stored."""
         tiny = self.settings.model_copy(update={"max_tokens": 16})
         messages = [{"role": "user", "content": "Say yes."}]
-        if not self._budget.affordable(prompt := most_prompt_tokens(messages), 1):
+        prompt = most_prompt_tokens(messages)
+        if not self._budget.affordable(prompt, 1):
             raise self._budget.exhausted(prompt)
         samples = await self._generate(messages, tiny, seed, n, self._budget.reserve(prompt, 1))
         self._charge([sample for sample in samples if sample], count=False)
@@ -214,17 +240,22 @@ class Sampler:
     async def _generate(
         self, messages: Messages, settings: Generation, seed: int | None, n: int, held: Reservation
     ) -> Sequence[Completion | None]:
-        """A request that may have been charged for without saying how much keeps its worst case."""
+        """Ask the engine for samples, and settle the reservation for what they cost.
+
+        A request that may have been charged for without saying how much keeps its worst case.
+        """
         started = time.monotonic()
         try:
             samples = await self._open().generate(messages, settings, seed, n)
         except (Fault, RowError) as fault:
-            if not (isinstance(fault, Fault) and fault.kind == "wasted") and time.monotonic() - started < SLOW_SECONDS:
+            was_wasted = isinstance(fault, Fault) and fault.kind == "wasted"
+            if not was_wasted and time.monotonic() - started < SLOW_SECONDS:
                 held.settle(0, 0)
             raise
         if not any(samples):
             raise Fault("wasted", "the engine ended a reply before the model had finished")
-        if (tokens := tokens_of([sample for sample in samples if sample])).completion:
+        tokens = tokens_of([sample for sample in samples if sample])
+        if tokens.completion:
             held.settle(tokens.prompt, tokens.completion)
         return samples
 
@@ -234,9 +265,11 @@ class Sampler:
         self._meter.tokens += tokens.completion
 
     def _count_failure(self, error: RowError) -> None:
-        self._failed_requests += error.reason == "request_failed"
-        if self._failed_requests >= _FAILURES_IN_VAIN and not (self.usage.bought.samples or self.usage.reused.samples):
-            raise HardsetError(f"the first {_FAILURES_IN_VAIN} requests all failed: {error.detail}")
+        if error.reason == "request_failed":
+            self._failed_requests += 1
+        has_samples = self.usage.bought.samples > 0 or self.usage.reused.samples > 0
+        if self._failed_requests >= _MOST_EARLY_FAILURES and not has_samples:
+            raise HardsetError(f"the first {_MOST_EARLY_FAILURES} requests all failed: {error.detail}")
 
     def _open(self) -> Engine:
         if self._engine is None:
@@ -245,14 +278,17 @@ class Sampler:
 
 
 def first_cause(error: BaseException) -> BaseException:
-    """The one error to report out of a task group's: any that ends the run comes before one that rejects a row."""
+    """Return the one error to report out of a task group's.
+
+    An error that ends the run comes before one that rejects a row.
+    """
     if not isinstance(error, BaseExceptionGroup):
         return error
     return min(map(first_cause, error.exceptions), key=lambda cause: isinstance(cause, RowError))
 
 
 def runs_of(indices: list[int], longest: int) -> Iterator[list[int]]:
-    """Consecutive indices, which one request can ask for with one seed."""
+    """Split the indices into consecutive runs, each of which one request can ask for with one seed."""
     run: list[int] = []
     for index in indices:
         if run and (index != run[-1] + 1 or len(run) == longest):

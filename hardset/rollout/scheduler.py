@@ -45,7 +45,8 @@ def schedule(
             for result in waiting.drain():
                 emit(result)
             meter.done += 1
-            meter.free += not meter.tokens
+            if not meter.tokens:  # nothing has been bought yet, so this row says nothing of the pace
+                meter.free += 1
             under_way.release()
 
         sampler.start(meter)
@@ -65,11 +66,11 @@ def schedule(
 
     waiting: Spool[R] = Spool(scratch)
     with closing(waiting), track(label, total) as meter:
-        _run_aside(run())
+        _run_in_thread(run())
 
 
-def _run_aside(coroutine: Coroutine[Any, Any, None]) -> None:
-    """Run it on a thread of its own.
+def _run_in_thread(coroutine: Coroutine[Any, Any, None]) -> None:
+    """Run the coroutine on a thread of its own, and wait for it.
 
     That works inside a notebook's event loop, and Ctrl-C then interrupts only this thread's waiting, never a write.
     """

@@ -25,15 +25,20 @@ CALIBRATION = "calibration"
 
 
 class Session:
-    """Opens nothing until it is needed, so a stage that samples nothing makes no store."""
+    """A Session holds one stage's store, grader and samplers.
+
+    It opens nothing until it is needed, so a stage that samples nothing makes no store.
+    """
 
     def __init__(self, store_folder: Path, engines: Engines, grading: Grading, caps: Sequence[Cap] = ()) -> None:
         self.store_folder = store_folder
         self.engines = engines
         self.policy: Policy | None = None
-        """Set once the stage has asked for the policy."""
-        self.stage, self.shard = "", ""
-        """Whose session it is. `shard` is set in one job of an array."""
+        """The policy, once the stage has asked for it."""
+        self.stage = ""
+        """The name of the stage that this session is for."""
+        self.shard = ""
+        """The job's shard, if this is one job of an array."""
         self._grading = grading
         self._caps = caps
         self._samplers: list[Sampler] = []
@@ -49,7 +54,7 @@ class Session:
 
     @cached_property
     def threads(self) -> ThreadPoolExecutor:
-        """For grading, with some to spare for quick checks while every helper is busy."""
+        """Return the threads for grading, with a few more for quick checks while every worker is busy."""
         return ThreadPoolExecutor(self.grader.workers + 4)
 
     @cached_property
@@ -64,6 +69,7 @@ class Session:
         return Solver(self.sampler(settings, role), settings.templates, self.grader, self.threads)
 
     def policy_solver(self, settings: PolicySettings) -> Solver:
+        """Return a solver for the policy, and record that policy for the manifest."""
         solver = self.solver(settings, "policy")
         self.policy = Policy(
             key=policy_key(settings, self.grader, solver.sampler.identity),
@@ -82,7 +88,7 @@ class Session:
         return [f"Warning: {text}." for text in dict.fromkeys(said)]
 
     def reported(self) -> None:
-        """Say that its usage is now in a manifest."""
+        """Tell the samplers that their usage is now in a manifest."""
         for sampler in self._samplers:
             sampler.reported()
 

@@ -1,3 +1,5 @@
+"""The settings for reaching a model, sampling from it, prompting it and paying for it."""
+
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +16,10 @@ MOST_ROLLOUTS = 1024
 MOST_IN_FLIGHT = 100_000
 _PATIENCE, _OUTAGE_PATIENCE = 10, 900
 _BATCH_DISCOUNT = 0.5
+_HOST_NAME = r"[\w.-]+"  # head.example or 10.0.0.1
+_IPV6_HOST = r"\[[\da-f:]+\]"  # [fd00::1]
+_PORT = r"\d{1,5}"  # 6379
+_RAY_ADDRESS = f"auto|({_HOST_NAME}|{_IPV6_HOST}):{_PORT}"
 
 
 def is_template_text(value: str) -> bool:
@@ -21,7 +27,7 @@ def is_template_text(value: str) -> bool:
 
 
 def template(*needed: str, optional: tuple[str, ...] = (), sees_columns: bool = False) -> AfterValidator:
-    """For a setting that is a template, or the path of one."""
+    """Return the validator of a setting that is a template, or the path of one."""
 
     def resolve(value: str) -> str:
         from hardset.rollout.templating import check_template  # Jinja is slow to import
@@ -38,6 +44,7 @@ def template(*needed: str, optional: tuple[str, ...] = (), sees_columns: bool = 
 
 
 def _plain_url(text: str) -> str:
+    """Check a server's URL, and return it without a final slash or /chat/completions."""
     url = urlsplit(text)
     if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
         raise ValueError("should start with http:// or https://, as in http://localhost:8000/v1")
@@ -51,9 +58,9 @@ def _plain_url(text: str) -> str:
 
 class Model(Settings):
     model: str | None = None
-    """A Hub name, a local folder, or the name that the server knows the model by."""
+    """The model: a Hub name, a local folder, or the name that the server knows it by."""
     revision: str | None = None
-    """A Hub branch or commit. For a server, any label: change it when the weights behind the name change."""
+    """The model's Hub branch or commit. For a server, give any label, and change it when the weights change."""
 
 
 class Clustered(Settings):
@@ -63,22 +70,22 @@ class Clustered(Settings):
     @field_validator("ray_address")
     @classmethod
     def _is_a_running_cluster(cls, value: str | None) -> str | None:
-        if value and not re.fullmatch(r"auto|([\w.-]+|\[[\da-f:]+\]):\d{1,5}", value):
+        if value and not re.fullmatch(_RAY_ADDRESS, value):
             raise ValueError("should be auto, or the head's host:port, such as 10.0.0.1:6379. Run hardset on a node")
         return value or None
 
 
 class Endpoint(Clustered, Model):
-    """Which model, and how to reach it."""
+    """These settings say which model to use, and how to reach it."""
 
     engine: Literal["transformers", "vllm", "openai"] | None = None
-    """Default: openai with a base URL, vllm if it is installed and there is a GPU, else transformers."""
+    """The engine. Default: openai with a base URL, vllm if it is installed and there is a GPU, else transformers."""
     base_url: str | None = None
-    """An OpenAI-compatible server, such as http://localhost:8000/v1. Several of one model share the load."""
+    """The URL of an OpenAI-compatible server, such as http://localhost:8000/v1. Several of one model share the load."""
     api_key_env: str = "OPENAI_API_KEY"
-    """The environment variable that holds the server's key, if it wants one. Empty sends none."""
+    """The environment variable that holds the server's key, if it wants one. An empty name sends no key."""
     concurrency: int | None = Field(None, ge=1, le=MOST_IN_FLIGHT)
-    """Requests in flight, in all. Default: 256 for each vLLM in process, and 32 for each server or other replica."""
+    """The most requests at once. Default: 256 for each vLLM in process, and 32 for each server or other replica."""
     replicas: int | None = Field(None, ge=1)
     """The most copies of a model in process. Default: as many as the GPUs hold, or else one on each machine."""
     samples_per_request: int = Field(8, ge=1)
@@ -96,7 +103,7 @@ class Endpoint(Clustered, Model):
     batch: bool = False
     """Buy through the provider's Batch API, at half the price. The command submits and ends; run it again to go on."""
     engine_options: Options = Field(default_factory=dict)
-    """Arguments for vllm.LLM, or for from_pretrained plus batch_size (default 64)."""
+    """The arguments for vllm.LLM. For transformers, those for from_pretrained, and batch_size (default 64)."""
     extra_body: Options = Field(default_factory=dict)
     """More fields for each request to a server, such as reasoning_effort."""
     input_price: float | None = Field(None, ge=0)
@@ -107,11 +114,12 @@ class Endpoint(Clustered, Model):
     @field_validator("base_url", mode="before")
     @classmethod
     def _are_plain_urls(cls, value: Any) -> Any:
-        """Several are kept as one text, with commas."""
+        """Check each URL, and keep several as one text with commas."""
         text = ",".join(map(str, value)) if isinstance(value, list | tuple) else value
         if not isinstance(text, str):
             return value
-        return ",".join(dict.fromkeys(map(_plain_url, re.split(r"[,\s]+", text.strip(", \t\r\n")))))
+        urls = re.split(r"[,\s]+", text.strip(", \t\r\n"))
+        return ",".join(dict.fromkeys(map(_plain_url, urls)))
 
     @field_validator("api_key_env")
     @classmethod
@@ -141,11 +149,13 @@ class Endpoint(Clustered, Model):
         return self
 
     def dollars(self, prompt_tokens: int, completion_tokens: int) -> float:
+        """Return the price of these tokens. A price that is not given counts as 0."""
         full_price = (prompt_tokens * (self.input_price or 0) + completion_tokens * (self.output_price or 0)) / 1e6
         return full_price * _BATCH_DISCOUNT if self.batch else full_price
 
     @property
     def outage_seconds(self) -> float:
+        """Return how long to wait for a server that is down altogether."""
         if self.outage_patience is not None:
             return self.outage_patience
         return _OUTAGE_PATIENCE if self.is_remote and self.patience == _PATIENCE else self.patience
@@ -160,10 +170,13 @@ class Endpoint(Clustered, Model):
 
 
 class Sampling(Settings):
-    """All of these are sent to every engine, so that none falls back on defaults of its own or the model's."""
+    """These settings shape a model's samples.
+
+    All of them are sent to every engine, so that none falls back on defaults of its own or the model's.
+    """
 
     max_tokens: int = Field(2048, ge=1)
-    """The longest completion, reasoning included. One that is cut off counts as wrong."""
+    """The most tokens in a completion, reasoning included. One that is cut off counts as wrong."""
     one_line: bool = False
     """End each reply at its first line break. This is for a base model, which would go on to questions of its own."""
     temperature: float = Field(1.0, ge=0)
@@ -175,26 +188,26 @@ class Sampling(Settings):
     min_p: float = Field(0.0, ge=0, le=1)
     """Leave out tokens with less than this share of the likeliest one's probability. 0 turns it off."""
     repetition_penalty: float = Field(1.0, gt=0)
-    """Above 1, tokens that have already appeared become less likely."""
+    """The penalty on tokens that have already appeared. Above 1, they become less likely."""
     chat_template_kwargs: Options = Field(default_factory=dict)
     """Options of the model's chat template, such as enable_thinking."""
     processor_kwargs: Options = Field(default_factory=dict)
     """Options of the model's image processor, such as max_pixels or do_image_splitting."""
     seed: int = Field(0, ge=0, lt=2**32)
-    """Another seed gives other samples, and breaks ties another way."""
+    """The random seed. Another seed gives other samples, and breaks ties another way."""
 
 
 class Prompting(Settings):
     prompt: Annotated[str, template("question", sees_columns=True)] = MATH_PROMPT
     """The user's turn: a Jinja template with {{ question }} or any of the row's own columns, or a file holding one."""
     code_prompt: Annotated[str, template("question", optional=CODE_VARIABLES, sees_columns=True)] = CODE_PROMPT
-    """The same for a code problem. It may also use starter_code, entry_point, language and reads_input."""
+    """The user's turn for a code problem. It may also use starter_code, entry_point, language and reads_input."""
     choice_prompt: Annotated[str, template("question", sees_columns=True)] | None = None
-    """The same for multiple choice, whose question lists the options. Default: prompt."""
+    """The user's turn for a multiple-choice problem, whose question lists the options. Default: prompt."""
     guided_prompt: Annotated[str, template("question", "prefix")] = GUIDED_PROMPT
-    """What stands for the question on a guided row: a template with {{ question }} and {{ prefix }}, or a file."""
+    """The question of a row that has a prefix: a template with {{ question }} and {{ prefix }}, or a file."""
     system: str | None = None
-    """A system message."""
+    """A system message to put before every prompt."""
 
     @property
     def templates(self) -> Templates:
@@ -202,18 +215,18 @@ class Prompting(Settings):
 
 
 class Generation(Sampling, Endpoint):
-    """A model, and how to sample from it."""
+    """These settings name a model, and say how to sample from it."""
 
 
 class Solving(Prompting, Generation):
-    """A model, and how to put a problem to it."""
+    """These settings name a model, and say how to put a problem to it."""
 
 
 class Budgeting(Settings):
     budget_tokens: int | None = Field(None, ge=0)
     """The most prompt and completion tokens that this command may buy. It then stops, and can be run again."""
     budget_dollars: float | None = Field(None, ge=0)
-    """The same in dollars, by input_price and output_price."""
+    """The most dollars that this command may spend, by input_price and output_price."""
 
 
 class Storing(Budgeting):
@@ -222,7 +235,7 @@ class Storing(Budgeting):
 
 
 class PolicySettings(Grading, Solving):
-    """The model that is to be trained, as it is measured."""
+    """These settings say how the model that is to be trained is measured."""
 
 
 HANDED_ON = {
@@ -236,7 +249,7 @@ HANDED_ON = {
     "time_limit",
     "memory_mb",
 }
-"""What a stage takes from the manifest of a measured input. Nothing here can reach a server, a key or an import."""
+"""The settings that a stage takes from a measured input's manifest. None can reach a server, a key or an import."""
 
 _OF_THE_SERVER = (
     *("engine", "base_url", "api_key_env", "engine_options", "extra_body", "batch"),
@@ -246,11 +259,18 @@ _OF_THE_MODEL = ("revision", "extra_body", "input_price", "output_price")
 
 
 def inherit(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    """`own` over `defaults`. Naming another server or model drops what belonged to the old one, its key above all."""
+    """Return `defaults` with `own` laid over them.
+
+    Naming another server or model drops what belonged to the old one, its key above all.
+    """
     implied = {"engine": "openai"} if defaults.get("base_url") else {}
     before = implied | {key: value for key, value in defaults.items() if value is not None}
     differs = {key for key in ("engine", "base_url", "model") if own.get(key) not in (None, before.get(key))}
-    outdated = [*(_OF_THE_SERVER if differs - {"model"} else ()), *(_OF_THE_MODEL if "model" in differs else ())]
+    outdated: set[str] = set()
+    if "engine" in differs or "base_url" in differs:
+        outdated.update(_OF_THE_SERVER)
+    if "model" in differs:
+        outdated.update(_OF_THE_MODEL)
     kept = {key: value for key, value in defaults.items() if key not in outdated}
     if "base_url" in differs and before.get("engine") == "openai":
         kept["api_key_env"] = ""  # or the second server would be sent the first one's key by default

@@ -24,22 +24,26 @@ from hardset.verify.verdict import GRADER_FAILED, Grade
 T = TypeVar("T")
 
 TRUNCATED = Grade("truncated")
-"""A completion that ran out of tokens is wrong, whatever it holds so far."""
+"""The grade of a completion that ran out of tokens. It is wrong, whatever it holds so far."""
 _AT_ONCE = 20_000
-"""Characters that take less time to grade than to hand to a thread."""
+"""Responses with fewer characters than this, in all, take less time to grade than to hand to a thread."""
 _FAILURES_IN_A_ROW = 20
 """A user's grader that fails on so many rows, with none graded in between, is broken, and buying stops."""
 
 
 class Solver:
+    """A Solver samples a model's attempts at a problem and grades them. It reuses the verdicts that are stored."""
+
     def __init__(self, sampler: Sampler, templates: Templates, grader: Grader, threads: Executor) -> None:
         self.sampler = sampler
         self._templates = templates
         self._grader = grader
         self._threads = threads
-        self._latest: tuple[Problem, Request, bytes] | None = None
+        self._latest_problem: Problem | None = None
+        self._latest_keys: tuple[Request, bytes] | None = None
         self._grader_failures = 0
         self.unanswered = 0
+        """The number of samples that held no answer or program."""
 
     async def attempts(
         self, problem: Problem, n: int, stream: str = SELECT, start: int = 0, most: int = 0
@@ -51,6 +55,8 @@ class Solver:
         known = await self._known(problem, n, stream, start)
         if not all(map(known.__contains__, range(start, n))) or start >= n:
             return [grade for _, grade in await self._graded(problem, n, stream, start, known, most)]
+        # Every verdict is stored, so no text is read. Turn the outcomes into columns, in the order of `Outcome`'s
+        # fields. The column of credits is there only if some outcome has one.
         outcomes = map(known.__getitem__, range(start, n))
         verdicts, details, _, prompt, completion, *credits = zip_longest(*outcomes, fillvalue=0)
         self.sampler.count_reused(Tokens(samples=n - start, prompt=sum(prompt), completion=sum(completion)))
@@ -62,27 +68,32 @@ class Solver:
     async def graded(
         self, problem: Problem, n: int, stream: str = SELECT, start: int = 0
     ) -> list[tuple[Completion, Grade]]:
+        """Return samples `start` to n-1, each with its grade."""
         return await self._graded(problem, n, stream, start, await self._known(problem, n, stream, start))
 
     async def unusable(self, problem: Problem) -> RowError | None:
+        """Return the reason that the problem cannot be graded, if there is one."""
         if task_of(problem).is_slow_to_grade:
             return await self.ask(unusable, problem)
         return unusable(problem, self._grader)
 
     async def ask(self, check: Callable[[Problem, Grader], T], problem: Problem) -> T:
         """Run a check that uses the grader, without holding up other rows."""
-        return await self._aside(check, problem, self._grader)
+        return await asyncio.wrap_future(self._threads.submit(check, problem, self._grader))
 
     def _keys(self, problem: Problem) -> tuple[Request, bytes]:
-        if not (self._latest and self._latest[0] is problem):
+        """Return the problem's request, and the grader's key for it. Those of the latest problem are cached."""
+        if self._latest_keys is None or self._latest_problem is not problem:
             request = request_for(problem, self._templates, self.sampler.conditions)
-            self._latest = problem, request, self._grader.key(problem)
-        return self._latest[1:]
+            self._latest_keys = request, self._grader.key(problem)
+            self._latest_problem = problem
+        return self._latest_keys
 
     async def _known(self, problem: Problem, n: int, stream: str, start: int) -> dict[int, list[Any]]:
+        """Return the fields of each stored `Outcome`, by the sample's index."""
         if not self._grader.is_cacheable:
             return {}
-        async with self.sampler.at_store:
+        async with self.sampler.store_lock:
             request, task = self._keys(problem)
             return self.sampler.store.outcomes(request, stream, task, n, start)
 
@@ -92,7 +103,9 @@ class Solver:
         request, task = self._keys(problem)
         samples = await self.sampler.sample_of(request, n, stream, start, most)
         finished = [(index, sample) for index, sample in enumerate(samples, start) if not sample.truncated]
-        stored = ((sample.text, Outcome(*known[i]).grade_of(sample)) for i, sample in finished if i in known)
+        stored = (
+            (sample.text, Outcome(*known[index]).grade_of(sample)) for index, sample in finished if index in known
+        )
         grades = {text: grade for text, grade in stored if grade is not None}
         grades |= await self._grade({sample.text for _, sample in finished} - grades.keys(), problem)
         if any(grade.passed is None for grade in grades.values()):
@@ -112,14 +125,15 @@ class Solver:
         self.unanswered += verdicts.count("no_answer") + verdicts.count("no_code")
 
     async def _grade(self, responses: set[str], problem: Problem) -> dict[str, Grade]:
-        brief = responses if sum(map(len, responses)) < _AT_ONCE else ()
-        tried = ((response, self._grader.grade_at_once(response, problem)) for response in brief)
+        """Grade each response: here if that is quick, and otherwise on a thread."""
+        short = responses if sum(map(len, responses)) < _AT_ONCE else ()
+        tried = ((response, self._grader.grade_at_once(response, problem)) for response in short)
         grades = {response: grade for response, grade in tried if grade is not None}
         if rest := list(responses - grades.keys()):
-            grades.update(zip(rest, await self._grade_aside(rest, problem), strict=True))
+            grades.update(zip(rest, await self._grade_in_threads(rest, problem), strict=True))
         return grades
 
-    async def _grade_aside(self, responses: list[str], problem: Problem) -> list[Grade]:
+    async def _grade_in_threads(self, responses: list[str], problem: Problem) -> list[Grade]:
         batches = [[response] for response in responses] if task_of(problem).is_slow_to_grade else [responses]
         gradings = [asyncio.wrap_future(self._threads.submit(self._grade_all, batch, problem)) for batch in batches]
         try:
@@ -127,7 +141,8 @@ class Solver:
         except RowError as error:
             for grading in gradings:  # or each of the row's other responses would wait out the time limit
                 grading.cancel()
-            self._grader_failures += error.reason == GRADER_FAILED
+            if error.reason == GRADER_FAILED:
+                self._grader_failures += 1
             if self._grader_failures >= _FAILURES_IN_A_ROW:
                 raise HardsetError(
                     f"the grader failed on {_FAILURES_IN_A_ROW} rows in a row. The last: {error.detail}. "
@@ -139,9 +154,6 @@ class Solver:
 
     def _grade_all(self, responses: list[str], problem: Problem) -> list[Grade]:
         return [self._grader.grade(response, problem) for response in responses]
-
-    async def _aside(self, function: Callable[..., T], *arguments: object) -> T:
-        return await asyncio.wrap_future(self._threads.submit(function, *arguments))
 
 
 def request_for(problem: Problem, templates: Templates, conditions: Conditions) -> Request:

@@ -39,7 +39,8 @@ def check_template(text: str, needed: Collection[str], optional: Collection[str]
             render(text, **dict.fromkeys(used, "text"))
     except Exception as error:  # a template's expressions can raise anything
         raise ValueError(f"the template is not valid Jinja: {error}") from None
-    if not (sees_columns if uses_others else set(needed) <= used):
+    is_acceptable = sees_columns if uses_others else set(needed) <= used
+    if not is_acceptable:
         wanted = " and ".join(f"{{{{ {name} }}}}" for name in needed)
         raise ValueError(f"the template should use {wanted} and no unknown variable, but uses {sorted(used)}")
 

@@ -24,12 +24,12 @@ Record = TypeVar("Record", bound=Versioned)
 
 
 class Entry(Versioned):
-    """One batch. Each of the last three fields is set when its step is done."""
+    """An Entry is the record of one batch. Each of the last three fields is set when its step is done."""
 
     name: str = Field(default_factory=lambda: secrets.token_hex(8))
     created: float = Field(default_factory=time.time)
     owner: str
-    """The stage and the role whose manifest is to count its tokens."""
+    """The stage and the role whose manifest is to count the batch's tokens."""
     endpoint: str
     requests: int = 0
     file_id: str | None = None
@@ -41,7 +41,7 @@ class Failure(BaseModel):
     reason: str
     detail: str
     batches: set[str]
-    """Those in which the request failed."""
+    """The names of the batches in which the request failed."""
 
 
 class Failures(Versioned):
@@ -49,7 +49,7 @@ class Failures(Versioned):
 
 
 class Ledger:
-    """The batches of one model under one sampling."""
+    """A Ledger keeps track of the batches of one model under one sampling."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

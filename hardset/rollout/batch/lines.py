@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 from hardset.errors import HardsetError, RowError
 from hardset.rollout.engines.address import Address
 from hardset.rollout.engines.complaints import Complaint
-from hardset.rollout.engines.connection import GARBAGE
+from hardset.rollout.engines.connection import MALFORMED_REPLY
 from hardset.rollout.engines.dialect import Call
 from hardset.rollout.engines.replies import why_no_sample
 from hardset.rollout.engines.watch import Watch
@@ -17,8 +17,11 @@ from hardset.rollout.settings import Sampling
 _NEVER_RUN = ("batch_expired", "batch_cancelled")
 
 
-class Asked(NamedTuple):
-    """The samples that a line is for. They are all in its `custom_id`, which comes back with the reply."""
+class SampleRange(NamedTuple):
+    """A SampleRange names the samples that one line of a batch is for.
+
+    All its fields are in the line's `custom_id`, which comes back with the reply.
+    """
 
     request_key: bytes
     stream: str
@@ -37,18 +40,22 @@ class Asked(NamedTuple):
 
 
 def outcome(
-    line: dict[str, Any], asked: Asked, sampling: Sampling, watch: Watch, address: Address
+    line: dict[str, Any], asked: SampleRange, sampling: Sampling, watch: Watch, address: Address
 ) -> dict[int, Completion] | HardsetError:
-    """Return the samples by their index, of which there are none if it was never run, or else what went wrong."""
-    response, error = line.get("response") or {}, line.get("error")
-    status, body = response.get("status_code") or 500, response.get("body")
-    with suppress(*GARBAGE):
+    """Return a line's samples by their index, or else what went wrong. A line that was never run has no samples."""
+    response = line.get("response") or {}
+    error = line.get("error")
+    status = response.get("status_code") or 500
+    body = response.get("body")
+    with suppress(*MALFORMED_REPLY):
         if error and error.get("code") in _NEVER_RUN:
             return {}
         if status == 200 and body and body.get("choices"):
             samples = watch.samples(body, asked.samples, sampling)
             found = {index: sample for index, sample in enumerate(samples, asked.first) if sample}
-            return found or RowError("request_failed", f"the batch had {address.hide(why_no_sample(body))}")
+            if found:
+                return found
+            return RowError("request_failed", f"the batch had {address.hide(why_no_sample(body))}")
     complaint = Complaint.read(status, body or error)
     said = f"HTTP {complaint.status}, {address.hide(complaint.message)}"
     if complaint.cause in ("key", "credit", "model"):

@@ -18,6 +18,8 @@ _DAY = 24 * 3600
 
 
 class Provider:
+    """A Provider submits batches and downloads their results. It notes each step of submitting in the ledger."""
+
     def __init__(self, client: openai.AsyncOpenAI, ledger: Ledger) -> None:
         self._client, self._ledger = client, ledger
 
@@ -25,18 +27,21 @@ class Provider:
         """Return the entry's batch, after doing whichever steps of submitting it are still to do."""
         if entry.batch_id:
             return await self._client.batches.retrieve(entry.batch_id)
-        batch = await self._made_before(entry) if entry.file_id else None
-        if not entry.file_id:
+        batch = None
+        if entry.file_id:
+            batch = await self._made_before(entry)
+        else:
             file = await self._client.files.create(file=self._ledger.requests_file(entry), purpose="batch")
             entry.file_id = file.id
             self._ledger.save(entry)
-        batch = batch or await self._create(entry)
+        if batch is None:
+            batch = await self._create(entry)
         entry.batch_id = batch.id
         self._ledger.save(entry)
         return batch
 
     async def results(self, batch: Batch, scratch: Path) -> AsyncIterator[dict[str, Any]]:
-        """Give the lines of its replies, and then those of its errors."""
+        """Yield the lines of the batch's replies, and then those of its errors."""
         for file_id in filter(None, (batch.output_file_id, batch.error_file_id)):
             async with self._client.files.with_streaming_response.content(file_id) as response:
                 await response.stream_to_file(scratch)
@@ -58,7 +63,7 @@ class Provider:
         return batch
 
     async def _made_before(self, entry: Entry) -> Batch | None:
-        """Look for a batch of its file, which a command may have made just before it was killed."""
+        """Look for a batch of the entry's file, which a command may have made just before it was killed."""
         async for batch in self._client.batches.list(limit=100):
             if batch.input_file_id == entry.file_id:
                 return batch

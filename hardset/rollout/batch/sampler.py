@@ -13,7 +13,7 @@ from hardset.data.manifest import Tokens
 from hardset.errors import BatchPendingError, HardsetError, RowError
 from hardset.progress import Meter
 from hardset.rollout.batch.ledger import Entry, Failure, Ledger
-from hardset.rollout.batch.lines import Asked, outcome
+from hardset.rollout.batch.lines import SampleRange, outcome
 from hardset.rollout.batch.provider import ENDED, Provider, provider_at
 from hardset.rollout.budget import Cap, most_prompt_tokens
 from hardset.rollout.engines.address import Address
@@ -31,25 +31,31 @@ if TYPE_CHECKING:
     from openai.types import Batch
 
 MOST_REQUESTS, MOST_BYTES = 50_000, 190_000_000
-"""What OpenAI allows in one batch."""
+"""The most requests and bytes that OpenAI allows in one batch."""
 _COME_BACK = "Run the same command again later, to collect the replies and go on."
 
 
 class _Stored(NamedTuple):
-    """As much of a request as the store needs."""
+    """This record holds as much of a request as the store needs."""
 
     conditions: Conditions
     key: bytes
 
 
 class BatchSampler(Sampler):
+    """This sampler gathers the missing samples into batches, and defers the rows that need them."""
+
     def __init__(
         self, settings: Generation, role: str, store: Store, engines: Engines, caps: Sequence[Cap], stage: str
     ) -> None:
         super().__init__(settings, role, store, engines, caps)
-        self._ledger, self._owner = Ledger(batches_folder(store.folder, self.conditions)), f"{stage}/{role}"
+        self._ledger = Ledger(batches_folder(store.folder, self.conditions))
+        self._owner = f"{stage}/{role}"
         self._unread = Tokens()
-        """What was collected counts as bought, and must not count again when it is read from the store."""
+        """The tokens that were collected and not yet read from the store.
+
+        They count as bought, and must not count again when they are read.
+        """
         for entry in self._ledger.entries():
             self._count_as_bought(entry)
 
@@ -91,22 +97,24 @@ class BatchSampler(Sampler):
         )
 
     async def _fill(self, request: Request, stream: str, missing: list[int], have: dict[int, Completion]) -> None:
-        async with self.at_store:
-            await self._once_collected()
+        """Take the missing samples from the collected batches, or else gather them and raise DeferredError."""
+        async with self.store_lock:
+            await self._ensure_collected()
             stored = self.store.samples(request, stream, missing[-1] + 1, missing[0])
             have |= stored
-            if not (missing := [index for index in missing if index not in stored]):
+            missing = [index for index in missing if index not in stored]
+            if not missing:
                 return self.count_reused(tokens_of(list(stored.values())))
             failure = self._failures.by_request.get(f"{request.key.hex()}-{stream}")
             if failure and (failure.reason != "request_failed" or len(failure.batches) >= TRIES):
                 raise RowError(failure.reason, f"{failure.detail} (a run without --batch asks again)")
-            await self._once_probed()
+            await self._ensure_probed()
         if missing := [index for index in missing if (request.key, stream, index) not in self._queued]:
             for run in runs_of(missing, min(self._open().max_samples, self.settings.samples_per_request)):
                 self._gather(request, stream, run)
         raise DeferredError
 
-    async def _once_probed(self) -> None:
+    async def _ensure_probed(self) -> None:
         """Learn which fields the server takes from one tiny request, and not from a whole batch that fails."""
         if not self._has_probed:
             try:
@@ -121,13 +129,14 @@ class BatchSampler(Sampler):
         prompt, engine = most_prompt_tokens(request.messages), self._open()
         if sum(entry.requests for entry in self._gathered) >= (self.settings.concurrency or math.inf):
             return
-        if not (run := run[: self._budget.affordable(prompt, len(run))]):
+        run = run[: self._budget.affordable(prompt, len(run))]
+        if not run:
             self._over_budget = self._budget.exhausted(prompt)
             return
         assert isinstance(engine, ServerEngine)
         seed = request.seed(stream, run[0]) if self.settings.send_seed else None
         call = engine.dialect.call(request.messages, self.settings, seed, len(run), {*engine.dialect.refused, "stream"})
-        line = Asked(request.key, stream, run[0], len(run)).line(call)
+        line = SampleRange(request.key, stream, run[0], len(run)).line(call)
         self._budget.reserve(prompt, len(run))
         if not self._file or self._gathered[-1].requests == MOST_REQUESTS or self._file.tell() + len(line) > MOST_BYTES:
             if self._file:
@@ -138,7 +147,7 @@ class BatchSampler(Sampler):
         self._gathered[-1].requests += 1
         self._queued.update((request.key, stream, index) for index in run)
 
-    async def _once_collected(self) -> None:
+    async def _ensure_collected(self) -> None:
         """Put the replies of every batch that has ended in the store. Raises BatchPendingError if one has not."""
         if self._fatal:
             raise self._fatal
@@ -153,14 +162,17 @@ class BatchSampler(Sampler):
 
     async def _collect_all(self) -> None:
         self._ledger.folder.mkdir(parents=True, exist_ok=True)
-        if not (held := lock(self._ledger.folder / "ledger")):
+        held = lock(self._ledger.folder / "ledger")
+        if not held:
             raise HardsetError("another hardset is submitting batches of this model to this store; wait for it to end")
         self._held.callback(held.release)
         self._ledger.clear_leftovers()
-        self._failures, running = self._ledger.failures(), []
+        self._failures = self._ledger.failures()
+        running = []
         async with provider_at(Address(self.settings), self._ledger) as provider:
             for entry in (each for each in self._ledger.entries() if not each.collected):
-                if (batch := await provider.submitted(entry)).status in ENDED:
+                batch = await provider.submitted(entry)
+                if batch.status in ENDED:
                     await self._collect(provider, entry, batch)
                 else:
                     done = batch.request_counts.completed if batch.request_counts else 0
@@ -169,9 +181,12 @@ class BatchSampler(Sampler):
             raise BatchPendingError(f"The Batch API is still at work: {'; '.join(running)}. {_COME_BACK}")
 
     async def _collect(self, provider: Provider, entry: Entry, batch: "Batch") -> None:
-        address, tokens, fatal = Address(self.settings), Tokens(), None
+        """Store the replies of a batch that has ended, and note its failures in the ledger."""
+        address = Address(self.settings)
+        tokens = Tokens()
+        fatal: HardsetError | None = None
         async for line in provider.results(batch, self._ledger.folder / "download.jsonl"):
-            asked = Asked.read(line["custom_id"])
+            asked = SampleRange.read(line["custom_id"])
             match outcome(line, asked, self.settings, self.watch, address):
                 case RowError() as error:
                     name = f"{asked.request_key.hex()}-{asked.stream}"
@@ -184,14 +199,15 @@ class BatchSampler(Sampler):
                     self._learn_the_billing(list(samples.values()), None)
                     tokens += tokens_of(list(samples.values()))
             if self.store.waiting > MOST_WAITING:
-                await self.store.commit_aside()
-        await self.store.commit_aside()
+                await self.store.commit_in_thread()
+        await self.store.commit_in_thread()
         self._ledger.save_failures(self._failures)
         entry.collected = tokens
         self._ledger.save(entry)
         self._count_as_bought(entry)
         if batch.status == "failed":
-            why = "; ".join(str(each.message) for each in (batch.errors and batch.errors.data) or ())
+            errors = batch.errors.data if batch.errors else None
+            why = "; ".join(str(each.message) for each in errors or ())
             raise HardsetError(
                 f"{batch.id} failed: {address.hide(why)}. Running this again submits its requests anew; if there were "
                 "too many for your account, --concurrency limits a round"
@@ -200,8 +216,12 @@ class BatchSampler(Sampler):
             raise fatal
 
     def _count_as_bought(self, entry: Entry) -> None:
-        """The stage's manifest and its cap count all its rounds, whichever command collected them."""
-        if (tokens := entry.collected) and entry.owner == self._owner:
+        """Count a collected batch of this stage towards its usage and its cap.
+
+        The stage's manifest and its cap count all its rounds, whichever command collected them.
+        """
+        tokens = entry.collected
+        if tokens and entry.owner == self._owner:
             self.usage.bought += tokens
             self._unread += tokens
             self._budget.reserve(0, 0).settle(tokens.prompt, tokens.completion)

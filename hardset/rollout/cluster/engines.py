@@ -8,7 +8,7 @@ from typing import Any
 import ray
 
 from hardset.errors import HardsetError
-from hardset.rollout.cluster.nodes import LOST, START_SECONDS, Home, Node, nodes, start, why_lost
+from hardset.rollout.cluster.nodes import LOST, START_SECONDS, DriverContext, Node, nodes, start, why_lost
 from hardset.rollout.engines.base import Fault
 from hardset.rollout.engines.local import Backend, CrashError, LocalEngine, Samples
 from hardset.rollout.engines.replicas import Replicas
@@ -20,7 +20,10 @@ Load = Callable[[Endpoint], Backend]
 
 
 def places(settings: Endpoint) -> list[tuple[Node, dict[str, int]]]:
-    """Where each replica goes, and what it takes there. The nodes take turns, so that fewer replicas are spread too."""
+    """Return each replica's node, and the resources that it takes there.
+
+    The nodes take turns, so that fewer replicas are spread too.
+    """
     found = nodes(settings.ray_address or "")
     if any(node.gpus for node in found):
         gpus = settings.engine_options.get("tensor_parallel_size", 1)
@@ -34,6 +37,8 @@ def places(settings: Endpoint) -> list[tuple[Node, dict[str, int]]]:
 
 
 class Cluster(Replicas):
+    """A Cluster is an engine whose replicas are Ray actors."""
+
     def __init__(self, settings: Endpoint, identity: str, load: Load) -> None:
         pinned = settings.model_copy(update={"revision": locate(settings).commit, "ray_address": None})
         self._replicas = [_Replica(node, needs, pinned, identity, load) for node, needs in places(settings)]
@@ -45,7 +50,7 @@ class Cluster(Replicas):
 
 
 class _Replica:
-    """The command's side. If its actor dies, the next request starts another."""
+    """This is the command's side of one replica. If its actor dies, the next request starts another."""
 
     def __init__(self, node: Node, needs: dict[str, int], settings: Endpoint, identity: str, load: Load) -> None:
         self.node = node
@@ -56,7 +61,9 @@ class _Replica:
         self._has_worked = False
 
     async def generate(self, messages: Messages, sampling: Sampling, seed: int | None, n: int) -> Samples:
-        actor = self._actor = self._actor or self._start()
+        if not self._actor:
+            self._actor = self._start()
+        actor = self._actor
         try:
             if self._ready is not actor:
                 await asyncio.wait_for(actor.ready.remote(), START_SECONDS)
@@ -73,7 +80,7 @@ class _Replica:
         return samples
 
     async def release(self) -> None:
-        """The model stays loaded for the next stage; `close` unloads it."""
+        """Do nothing. The model stays loaded for the next stage; `close` unloads it."""
 
     def close(self) -> None:
         if self._actor:
@@ -87,8 +94,10 @@ class _Replica:
 
 
 class _Actor:
-    def __init__(self, home: Home, settings: Endpoint, identity: str, load: Load) -> None:
-        home.enter()
+    """This is the node's side of one replica, which runs the model."""
+
+    def __init__(self, context: DriverContext, settings: Endpoint, identity: str, load: Load) -> None:
+        context.enter()
         if identify(settings) != identity:
             raise HardsetError(f"its {settings.model} has other weights than this machine's")
         self._engine = LocalEngine(settings, load)
@@ -99,7 +108,7 @@ class _Actor:
     async def generate(
         self, messages: Messages, sampling: dict[str, Any], seed: int | None, n: int
     ) -> Samples | HardsetError:
-        """An error is returned, as Ray would wrap one that is raised in a traceback."""
+        """Return the samples, or else the error. Ray would wrap an error that is raised in a traceback."""
         try:
             return await self._engine.generate(messages, Sampling.model_construct(**sampling), seed, n)
         except HardsetError as error:

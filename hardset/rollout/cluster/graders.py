@@ -8,7 +8,7 @@ import ray
 from hardset.data.problem import Problem
 from hardset.errors import HardsetError, RowError
 from hardset.rollout.balancer import LoadBalancer
-from hardset.rollout.cluster.nodes import LOST, Home, nodes, start, why_lost
+from hardset.rollout.cluster.nodes import LOST, DriverContext, nodes, start, why_lost
 from hardset.tasks.base import Task
 from hardset.tasks.grader import open_grader
 from hardset.tasks.lookup import task_of
@@ -18,6 +18,8 @@ from hardset.verify.verdict import Grade
 
 
 class ClusterGrader:
+    """This grader does quick checks on this machine, and sends the rest to the nodes of a Ray cluster."""
+
     def __init__(self, address: str, settings: Grading) -> None:
         self._nodes = [node for node in nodes(address) if node.cpus]
         if not self._nodes:
@@ -59,11 +61,15 @@ class ClusterGrader:
         with self._lock:
             self._is_closed = True
             while self._actors:
-                ray.kill(self._actors.popitem()[1])
+                _, actor = self._actors.popitem()
+                ray.kill(actor)
         self._local.close()
 
     def _call(self, method: str, *arguments: object) -> Any:
-        """A call that is lost with its node goes to each of the others in turn."""
+        """Call a method of the grader on some node.
+
+        A call that is lost with its node goes to each of the others in turn.
+        """
         tried: list[int] = []
         why = "it was closed"
         while len(tried) < 2 * len(self._nodes):
@@ -71,7 +77,8 @@ class ClusterGrader:
                 if self._is_closed:
                     break
                 place = self._balancer.choose(tried)
-                place = len(tried) % len(self._nodes) if place is None else place
+                if place is None:
+                    place = len(tried) % len(self._nodes)
                 tried.append(place)
                 actor = self._actor(place)
             try:
@@ -91,7 +98,10 @@ class ClusterGrader:
         raise HardsetError(f"no node of the Ray cluster can grade: {why}")
 
     def _actor(self, place: int) -> Any:
-        """It reserves no CPU, as a replica of the model may hold them all."""
+        """Return the node's actor, after starting it if need be.
+
+        It reserves no CPU, as a replica of the model may hold them all.
+        """
         if place not in self._actors:
             node = self._nodes[place]
             self._actors[place] = start(_Actor, node, self._settings, num_cpus=0, max_concurrency=node.cpus)
@@ -99,8 +109,8 @@ class ClusterGrader:
 
 
 class _Actor:
-    def __init__(self, home: Home, settings: Grading) -> None:
-        home.enter()
+    def __init__(self, context: DriverContext, settings: Grading) -> None:
+        context.enter()
         self._grader = open_grader(settings)
 
     def call(self, method: str, *arguments: object) -> Any:

@@ -18,7 +18,7 @@ import hardset
 from hardset.errors import HardsetError, brief
 
 LOST = (RayActorError, ActorUnschedulableError, NodeDiedError, OutOfMemoryError)
-"""An actor, or its node, has gone."""
+"""The errors that mean that an actor, or its node, has gone."""
 START_SECONDS = 120
 _CONNECT_SECONDS = 5
 _OF_THE_HUB = ("HF_TOKEN", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_ENDPOINT")
@@ -32,39 +32,43 @@ class Node(NamedTuple):
 
 
 def nodes(address: str) -> list[Node]:
-    """Those that are up. A program that has joined a cluster already stays in that one."""
+    """Return the cluster's nodes that are up. A program that has joined a cluster already stays in that one."""
     if not ray.is_initialized():
         _join(address)
     found = [each for each in ray.nodes() if each["Alive"]]
     return [
         Node(
-            each["NodeID"],
-            f"the Ray node {each['NodeManagerHostname']} ({each['NodeID'][:6]})",
-            *(int(each["Resources"].get(kind, 0)) for kind in ("CPU", "GPU")),
+            id=each["NodeID"],
+            name=f"the Ray node {each['NodeManagerHostname']} ({each['NodeID'][:6]})",
+            cpus=int(each["Resources"].get("CPU", 0)),
+            gpus=int(each["Resources"].get("GPU", 0)),
         )
         for each in found
     ]
 
 
 def start(kind: type, node: Node, *arguments: object, **options: Any) -> Any:
-    """Ray does not restart it: calls would wait for a node that may never return, where they can go to another."""
+    """Start an actor of this class on the node.
+
+    Ray does not restart it: calls would wait for a node that may never return, where they can go to another.
+    """
     here = NodeAffinitySchedulingStrategy(node.id, soft=False)
     # The Hub's library reads these when it is imported, so they must be set before the actor's process starts.
     if variables := {name: os.environ[name] for name in _OF_THE_HUB if name in os.environ}:
         options["runtime_env"] = {"env_vars": variables}
-    return ray.remote(kind).options(scheduling_strategy=here, **options).remote(Home.here(), *arguments)
+    return ray.remote(kind).options(scheduling_strategy=here, **options).remote(DriverContext.here(), *arguments)
 
 
-class Home(NamedTuple):
-    """What an actor must share with the command, for its results to be those of a local run."""
+class DriverContext(NamedTuple):
+    """This context holds what an actor must share with the command, for its results to be those of a local run."""
 
     version: str
     folder: str
     search_path: list[str]
-    """Python's. A user's grader may be beside the recipe."""
+    """Python's module search path. A user's grader may be beside the recipe."""
 
     @classmethod
-    def here(cls) -> "Home":
+    def here(cls) -> "DriverContext":
         return cls(hardset.__version__, str(Path.cwd()), sys.path)
 
     def enter(self) -> None:
@@ -76,7 +80,7 @@ class Home(NamedTuple):
 
 
 def why_lost(error: BaseException) -> str:
-    """The last line of an actor's traceback says why it could not start."""
+    """Return the last line of an actor's traceback, which says why it could not start."""
     lines = str(error).strip().splitlines() or ["it is busy, or slow to start"]
     return brief(lines[-1], 200)
 

@@ -11,6 +11,8 @@ _ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PR
 
 
 class Address:
+    """An Address holds a server's URL, and the key and headers that are sent to it."""
+
     def __init__(self, settings: Endpoint) -> None:
         self.key = os.environ.get(settings.api_key_env, "").strip()
         if not (self.key.isascii() and self.key.isprintable()):
@@ -21,7 +23,7 @@ class Address:
         self.base = self.parts._replace(query="").geturl().rstrip("/")
         self.query = dict(parse_qsl(self.parts.query))
         self.name = settings.base_url or self.parts.hostname
-        """What messages call it."""
+        """The server's name in messages."""
         self.headers = {"Authorization": f"Bearer {self.key or 'none'}"}
         if not settings.base_url:
             self.headers |= {name: os.environ[key] for name, key in _ACCOUNT.items() if key in os.environ}

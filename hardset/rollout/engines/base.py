@@ -20,7 +20,7 @@ class Fault(Exception):
     """
 
     def __init__(self, kind: FaultKind, message: str, retry_after: float | None = None, is_away: bool = False) -> None:
-        """`is_away` is set if the server says that it is overloaded or restarting."""
+        """Describe the failure. `is_away` is set if the server says that it is overloaded or restarting."""
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
@@ -28,14 +28,16 @@ class Fault(Exception):
 
 
 class Engine(Protocol):
+    """An Engine generates samples from one model."""
+
     @property
     def max_samples(self) -> int:
-        """The most samples worth asking for at once. It falls when a server turns out to give fewer."""
+        """Return the most samples worth asking for at once. The number falls when a server turns out to give fewer."""
 
     async def generate(
         self, messages: Messages, sampling: Sampling, seed: int | None, n: int
     ) -> Sequence[Completion | None]:
-        """Up to `n` samples, the i-th seeded `seed + i`. None stands for one that failed.
+        """Return up to `n` samples, the i-th seeded `seed + i`. None stands for one that failed.
 
         Raises Fault if it is worth asking again, RowError if this prompt cannot be answered, and HardsetError if no
         prompt can.

@@ -13,33 +13,57 @@ Cause = Literal[
     "key", "credit", "model", "too_long", "too_large", "filtered", "forbidden", "busy", "failed", "objection"
 ]
 
-_TOO_LONG = re.compile(
-    r"context[ _](length|window|size)|maximum model length|(prompt|input|message)s? (is |are )?too long"
-    r"|too many (input )?tokens|input token count|tokens \+ .max_new_tokens|longer than the model"
-    r"|max_tokens must be at least 1, got -?\d",
-    re.IGNORECASE,
+
+def _any_of(*wordings: str) -> re.Pattern[str]:
+    """Return a pattern that matches any of these wordings, in upper or lower case."""
+    return re.compile("|".join(wordings), re.IGNORECASE)
+
+
+_TOO_LONG = _any_of(
+    r"context[ _](length|window|size)",  # context_length_exceeded
+    r"maximum model length",
+    r"(prompt|input|message)s? (is |are )?too long",  # prompt is too long
+    r"too many (input )?tokens",  # too many input tokens
+    r"input token count",
+    r"tokens \+ .max_new_tokens",  # `inputs` tokens + `max_new_tokens` must be <= 4096
+    r"longer than the model",
+    r"max_tokens must be at least 1, got -?\d",  # max_tokens must be at least 1, got -12
 )
-_NO_CREDIT = re.compile(r"insufficient[ _](quota|credit|balance|funds)|credit balance|billing_", re.IGNORECASE)
-_NO_MODEL = re.compile(
-    r"model_not_found|(unknown|invalid|no such) model|model \S+ (does not exist|not found|is not a valid)"
-    r"|not a valid model",
-    re.IGNORECASE,
+_NO_CREDIT = _any_of(
+    r"insufficient[ _](quota|credit|balance|funds)",  # insufficient_quota
+    r"credit balance",
+    r"billing_",  # billing_hard_limit_reached
 )
-_FILTERED = re.compile(r"content_filter|content_policy|invalid_prompt", re.IGNORECASE)
-_BAD_KEY = re.compile(r"invalid_api_key|(incorrect|invalid) api key|api key not valid", re.IGNORECASE)
-_ONE_CHOICE = re.compile(r"only (one|1) (completion|choice|candidate)|multiple (choices|candidates)", re.IGNORECASE)
-_TOO_LARGE = re.compile(r"request too large", re.IGNORECASE)
+_NO_MODEL = _any_of(
+    r"model_not_found",
+    r"(unknown|invalid|no such) model",  # Unknown model: my-model
+    r"model \S+ (does not exist|not found|is not a valid)",  # The model `my-model` does not exist
+    r"not a valid model",
+)
+_FILTERED = _any_of(r"content_filter", r"content_policy", r"invalid_prompt")
+_BAD_KEY = _any_of(
+    r"invalid_api_key",
+    r"(incorrect|invalid) api key",  # Incorrect API key provided
+    r"api key not valid",
+)
+_ONE_CHOICE = _any_of(
+    r"only (one|1) (completion|choice|candidate)",  # Only one completion choice is allowed
+    r"multiple (choices|candidates)",  # Multiple candidates is not enabled
+)
+_TOO_LARGE = _any_of(r"request too large")
 """OpenAI and Groq say so of one request that is over a whole minute's allowance of tokens, so waiting cannot help."""
-_NO_TEMPLATE = re.compile(
-    r"must provide a chat template|chat_template is not set|(no|not have a) chat template|not a chat model"
-    r"|template error: template not found",
-    re.IGNORECASE,
+_NO_TEMPLATE = _any_of(
+    r"must provide a chat template",
+    r"chat_template is not set",
+    r"(no|not have a) chat template",  # This model does not have a chat template
+    r"not a chat model",
+    r"template error: template not found",
 )
 
 
 @dataclass(frozen=True)
 class Complaint:
-    """An error reply."""
+    """A Complaint is a server's error reply."""
 
     status: int
     message: str
@@ -91,19 +115,22 @@ class Complaint:
         return bool(_NO_TEMPLATE.search(self.message))
 
     def names(self, fields: Iterable[str]) -> list[str]:
-        """Those of the request's fields that the server objects to."""
+        """Return those of the request's fields that the server objects to."""
         fields = list(fields)
         if self.param in fields:
             return [self.param]
         named = [name for name in fields if re.search(rf"(?<![\w\\]){re.escape(name)}(?!\w)", self.message)]
-        return named or (["n"] if "n" in fields and _ONE_CHOICE.search(self.message) else [])
+        if not named and "n" in fields and _ONE_CHOICE.search(self.message):
+            return ["n"]
+        return named
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """Seconds that the server asks us to wait."""
+    """Return the seconds that the server asks us to wait, or None if it does not say."""
     for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
-            if math.isfinite(seconds := float(headers[name]) * scale):
+            seconds = float(headers[name]) * scale
+            if math.isfinite(seconds):
                 return max(seconds, 0)
     with suppress(KeyError, ValueError):
         return max(parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(), 0)

@@ -15,16 +15,16 @@ from hardset.rollout.engines.events import StreamedReply
 
 _CONNECT_SECONDS = 4
 _IDLE_SECONDS = 4
-"""vLLM closes a connection that has been idle for 5."""
+"""The seconds for which an idle connection is kept. vLLM closes one that has been idle for 5."""
 _GATHER_SECONDS, _BUFFER_BYTES = 1, 1 << 20
-GARBAGE = (ValueError, TypeError, AttributeError, LookupError)
-"""What reading a reply of the wrong shape raises."""
+MALFORMED_REPLY = (ValueError, TypeError, AttributeError, LookupError)
+"""The errors that reading a reply of the wrong shape raises."""
 
 
 class Response(NamedTuple):
     status: int
     body: Any
-    """Its JSON, or else its text."""
+    """The reply's JSON, or else its text."""
     retry_after: float | None = None
     was_streamed: bool = False
 
@@ -40,7 +40,7 @@ class Connection:
         )
 
     async def post(self, path: str, body: dict[str, Any]) -> Response:
-        """Raises Fault if no whole reply comes."""
+        """Send a request, and return its whole reply. Raises Fault if no whole reply comes."""
         stream = StreamedReply()
         try:
             async with self._session.request(
@@ -51,7 +51,7 @@ class Connection:
                     return Response(got.status, _json_or_text(text), retry_after(got.headers))
                 await _read(got.content, stream)
             reply = stream.whole()
-        except (aiohttp.ClientError, TimeoutError, *GARBAGE) as error:
+        except (aiohttp.ClientError, TimeoutError, *MALFORMED_REPLY) as error:
             raise self._fault(error, stream.has_text) from None
         if "error" in reply and stream.has_text:
             raise Fault("wasted", f"{self._address.name} broke off a reply: {self._address.hide(reply['error'])}")
@@ -69,10 +69,14 @@ class Connection:
         await self._session.close()
 
     def _options(self) -> dict[str, Any]:
-        """The headers are not the session's own, which aiohttp would show to a proxy too."""
+        """Return the headers and the query for a request.
+
+        The headers are not the session's own, which aiohttp would show to a proxy too.
+        """
         return {"headers": self._address.headers, "params": self._address.query}
 
     def _fault(self, error: Exception, has_begun: bool) -> Fault:
+        """Return the Fault for an error. `has_begun` says whether the model had begun to write."""
         name = self._address.name
         if isinstance(error, aiohttp.ConnectionTimeoutError):
             return Fault("unreachable", f"cannot reach {name} (timed out)")

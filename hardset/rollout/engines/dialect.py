@@ -26,9 +26,11 @@ _NO_PART_OF_A_SAMPLE = {"n", "seed", "stream", "stream_options", "stop_token_ids
 
 
 class Call(NamedTuple):
+    """A Call is one request as it is sent to a server."""
+
     path: str
     prompt: dict[str, Any]
-    """The model and the messages."""
+    """The fields that hold the model and the messages."""
     fields: dict[str, Any]
 
     @property
@@ -37,20 +39,24 @@ class Call(NamedTuple):
 
 
 class Dialect:
+    """A Dialect builds the requests for one server, without the fields that it has refused."""
+
     def __init__(self, settings: Endpoint) -> None:
         self._settings = settings
         self.refused: set[str] = set() if settings.stream else {"stream"}
         self.end_of_turn: int | None = None
-        """A base model may not stop at the token that ends a turn of its chat template, unless it is told to."""
+        """The token that ends a turn of the chat template. A base model may not stop at it unless it is told to."""
 
     def call(self, messages: Messages, sampling: Sampling, seed: int | None, n: int, refused: set[str]) -> Call:
         streams = "stream" not in refused
+        top_k_off = 0 if NEGATIVE_TOP_K in refused else -1
+        limit_field = "max_completion_tokens" if "max_tokens" in refused else "max_tokens"
         fields = {name: getattr(sampling, name, neutral) for name, neutral in NEUTRAL.items()} | {
-            "top_k": sampling.top_k or (0 if NEGATIVE_TOP_K in refused else -1),
-            "max_completion_tokens" if "max_tokens" in refused else "max_tokens": sampling.max_tokens,
+            "top_k": sampling.top_k or top_k_off,
+            limit_field: sampling.max_tokens,
             "n": n if n > 1 else None,
             "seed": seed,
-            "stream": streams or None,
+            "stream": True if streams else None,
             "stream_options": {"include_usage": True} if streams else None,
             "stop": ["\n"] if sampling.one_line else None,
             "stop_token_ids": None if self.end_of_turn is None else [self.end_of_turn],
@@ -65,25 +71,33 @@ class Dialect:
             raise RowError("unsupported", "it has an image, and the model has no chat template to place one with")
         return Call("completions", {"model": self._settings.model, "prompt": plain_prompt(messages)}, fields)
 
-    def give_way(self, complaint: Complaint, call: Call, said: str) -> set[str]:
-        """Return what to do without next, which is never a setting of the user's. It is empty if nothing is left."""
+    def fields_to_drop(self, complaint: Complaint, call: Call, said: str) -> set[str]:
+        """Return the fields to leave out of the next try, or an empty set if none is left to try.
+
+        They are never a setting of the user's.
+        """
         if complaint.lacks_a_chat_template:
             return {CHAT} & call.prompt.keys()
         fields = call.fields
         own = fields.keys() - self._settings.extra_body.keys()
-        spare = {name for name in own if name in _NO_PART_OF_A_SAMPLE or _is_neutral(name, fields[name])}
-        if "max_completion_tokens" in complaint.message:
-            spare |= {"max_tokens"} & own
+        optional = {name for name in own if name in _NO_PART_OF_A_SAMPLE or _is_neutral(name, fields[name])}
+        if "max_completion_tokens" in complaint.message and "max_tokens" in own:
+            optional.add("max_tokens")
         if named := set(complaint.names(fields)):
-            if not (given_up := named & spare):
-                raise RefusedSettingError(
-                    min(named), f"refuses the setting {min(named)}={fields[min(named)]!r}: {said}"
-                )
+            given_up = named & optional
+            if not given_up:
+                setting = min(named)
+                raise RefusedSettingError(setting, f"refuses the setting {setting}={fields[setting]!r}: {said}")
             if "top_k" in given_up and fields["top_k"] < 0:
-                return given_up - {"top_k"} | {NEGATIVE_TOP_K}
-            return given_up - {"stream"} or given_up  # streaming goes last, as a long request may need it
-        in_turn = (_NOT_IN_THE_API, {"n"}, {"stream_options"}, spare - {"stream"}, spare)
-        return next(filter(None, (suspects & spare for suspects in in_turn)), set())
+                return (given_up - {"top_k"}) | {NEGATIVE_TOP_K}
+            if given_up == {"stream"}:
+                return given_up
+            return given_up - {"stream"}  # streaming goes last, as a long request may need it
+        # The server named no field, so try the likeliest suspects first.
+        for suspects in (_NOT_IN_THE_API, {"n"}, {"stream_options"}, optional - {"stream"}, optional):
+            if given_up := suspects & optional:
+                return given_up
+        return set()
 
 
 def _is_neutral(name: str, value: Any) -> bool:

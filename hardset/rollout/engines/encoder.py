@@ -13,6 +13,8 @@ from hardset.rollout.settings import Sampling
 
 
 class Encoder:
+    """An Encoder turns messages into a model's inputs, with its tokenizer or, if it reads images, its processor."""
+
     def __init__(self, weights: Weights, trust_remote_code: bool = False) -> None:
         where = {"revision": weights.commit, "trust_remote_code": trust_remote_code}
         try:
@@ -27,7 +29,7 @@ class Encoder:
         self.context: int | None = getattr(config.get_text_config(), "max_position_embeddings", None)
 
     def encode(self, messages: Messages, sampling: Sampling) -> tuple[list[int], dict[str, Any]]:
-        """The prompt's tokens, and the tensors of its images. Raises RowError if the model cannot take it."""
+        """Return the prompt's tokens, and the tensors of its images. Raises RowError if the model cannot take it."""
         if not self.takes_images:
             if images.count(messages):
                 raise RowError("unsupported", "it has an image, and the model reads only text")
@@ -46,4 +48,5 @@ class Encoder:
         prompt = inputs.pop("input_ids")[0].tolist()
         check_fit(prompt, sampling, self.context)
         del inputs["attention_mask"]
-        return prompt, dict(inputs) if images.count(messages) else {}
+        image_inputs = dict(inputs) if images.count(messages) else {}
+        return prompt, image_inputs

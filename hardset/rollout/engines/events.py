@@ -12,7 +12,10 @@ _OF_THE_REPLY = {"model", "system_fingerprint", "usage", "error"}
 
 
 class StreamedReply:
-    """Takes server-sent events in pieces of any size. Raises ValueError, TypeError or AttributeError on garbage."""
+    """A StreamedReply builds a whole reply from server-sent events, which may come in pieces of any size.
+
+    It raises ValueError, TypeError or AttributeError if they are malformed.
+    """
 
     def __init__(self) -> None:
         self._unfinished_line = b""
@@ -22,7 +25,7 @@ class StreamedReply:
 
     @property
     def has_text(self) -> bool:
-        """Whether the model has begun to write, so that the request may be charged for."""
+        """Say whether the model has begun to write, so that the request may be charged for."""
         return any(text.tell() for texts in self._texts.values() for text in texts.values())
 
     def feed(self, piece: bytes) -> None:
@@ -50,7 +53,8 @@ class StreamedReply:
                 self._fields[name] = event[name]
         for choice in event.get("choices") or ():
             index = choice.get("index") or 0
-            texts, delta = self._texts[index], choice.get("delta") or {"content": choice.get("text")}
+            texts = self._texts[index]
+            delta = choice.get("delta") or {"content": choice.get("text")}
             for name, piece in delta.items():
                 if piece is not None and name in _TEXTS:
                     texts[name].write(piece if type(piece) is str else plain_text(piece))
@@ -59,5 +63,5 @@ class StreamedReply:
 
 
 def _with_pairs_joined(text: str) -> str:
-    """The two halves of a surrogate pair may have come in two events."""
+    """Join the halves of each surrogate pair, which may have come in two events."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -20,16 +20,18 @@ _PLACED_BY_THE_USER = {"device_map", "max_memory", "tp_plan", "data_parallel_siz
 
 class Gpu(NamedTuple):
     label: str
-    """What CUDA_VISIBLE_DEVICES calls it."""
+    """The GPU's name in CUDA_VISIBLE_DEVICES."""
     name: str
     memory: int
 
 
 class Layout(NamedTuple):
+    """A Layout says how the replicas of a model are started on this machine."""
+
     settings: Endpoint
-    """With the option that shards the model, if that is needed."""
+    """The settings, with the option that shards the model if that is needed."""
     environments: list[dict[str, str]]
-    """For each replica's process. With only one, the model runs in this process."""
+    """The environment variables of each replica's process. With only one replica, the model runs in this process."""
 
 
 def visible_gpus() -> list[Gpu]:
@@ -37,11 +39,14 @@ def visible_gpus() -> list[Gpu]:
 
     labels = [each.strip() for each in os.environ.get(_variable(), "").split(",") if each.strip()]
     found = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
-    return [Gpu(labels[place] if labels else str(place), own.name, own.total_memory) for place, own in enumerate(found)]
+    return [
+        Gpu(label=labels[place] if labels else str(place), name=device.name, memory=device.total_memory)
+        for place, device in enumerate(found)
+    ]
 
 
 def lay_out(settings: Endpoint, engine: str) -> Layout:
-    """Use every visible GPU, in as many replicas as they hold."""
+    """Return a layout that uses every visible GPU, in as many replicas as they hold."""
     gpus, options = visible_gpus(), settings.engine_options
     if not gpus:
         return Layout(settings, _shares_of_the_cores(settings.replicas or 1))
@@ -64,9 +69,12 @@ def lay_out(settings: Endpoint, engine: str) -> Layout:
 
 def gpus_for_one(shape: "Shape", tokens: int, gpus: list[Gpu], engine: str) -> int:
     """Return the fewest GPUs that hold the model, or else the most that it can be sharded over."""
-    needed, usable = shape.bytes_to_sample(_SEQUENCES * tokens), _USABLE_SHARE * min(gpu.memory for gpu in gpus)
+    needed = shape.bytes_to_sample(_SEQUENCES * tokens)
+    usable = _USABLE_SHARE * min(gpu.memory for gpu in gpus)
     sizes = [size for size in range(1, len(gpus) + 1) if engine != "vllm" or shape.heads % size == 0]
-    enough = [size for size in sizes if size * usable >= needed] or sizes[-1:]
+    enough = [size for size in sizes if size * usable >= needed]
+    if not enough:
+        return max(sizes)
     return min(enough, key=lambda size: len(gpus) % size)  # of those that leave the fewest idle
 
 
@@ -78,11 +86,15 @@ def _shape(settings: Endpoint) -> "Shape | None":
 
 
 def _shares_of_the_cores(replicas: int) -> list[dict[str, str]]:
-    """Left alone, every replica would start a thread on every core."""
+    """Return for each replica the environment variables that give it a share of the cores.
+
+    Left alone, every replica would start a thread on every core.
+    """
     cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else list(range(os.cpu_count() or 1))
     shares = [cores[first % len(cores) :: replicas] for first in range(replicas)]
     return [{"OMP_NUM_THREADS": str(len(own)), "VLLM_CPU_OMP_THREADS_BIND": ",".join(map(str, own))} for own in shares]
 
 
 def _variable() -> str:
+    """Return the name of the environment variable that chooses the GPUs."""
     return "HIP_VISIBLE_DEVICES" if "HIP_VISIBLE_DEVICES" in os.environ else "CUDA_VISIBLE_DEVICES"

@@ -27,6 +27,8 @@ class CrashError(HardsetError):
 
 @dataclass
 class SamplingJob:
+    """A SamplingJob is one request to a model in process. Its future is set when all its samples have ended."""
+
     messages: Messages
     sampling: Sampling
     seed: int | None
@@ -34,15 +36,16 @@ class SamplingJob:
     future: Future[Samples] = field(default_factory=Future)
     prompt: list[int] = field(default_factory=list)
     max_tokens: int = 0
-    """The setting, or what the prompt leaves of the context if that is less."""
+    """The max_tokens setting, or what the prompt leaves of the context if that is less."""
     inputs: dict[str, Any] = field(default_factory=dict)
-    """What the backend made of its images."""
+    """The inputs that the backend made of the job's images."""
     _samples: dict[int, Completion | None] = field(default_factory=dict)
 
     def finish(self, index: int, text: str, truncated: bool, tokens: int) -> None:
         if self.sampling.one_line:
             text = text.partition("\n")[0]
-        self._end(index, Completion.from_text(text, truncated, 0 if index else len(self.prompt), tokens))
+        prompt_tokens = len(self.prompt) if index == 0 else 0
+        self._end(index, Completion.from_text(text, truncated, prompt_tokens, tokens))
 
     def give_up(self, index: int) -> None:
         """Say that the engine ended this sample before the model had, so that it is asked for again."""
@@ -56,7 +59,7 @@ class SamplingJob:
 
 
 class Backend(Protocol):
-    """A loaded model. All its methods are called from the thread that made it."""
+    """A Backend is a loaded model. All its methods are called from the thread that made it."""
 
     context: int | None
 
@@ -64,7 +67,7 @@ class Backend(Protocol):
     def busy(self) -> bool: ...
 
     def encode(self, messages: Messages, sampling: Sampling) -> tuple[list[int], dict[str, Any]]:
-        """A job's `prompt` and `inputs`. Raises RowError if the model cannot take it."""
+        """Return a job's `prompt` and `inputs`. Raises RowError if the model cannot take it."""
 
     def add(self, job: SamplingJob) -> None: ...
 
@@ -83,11 +86,15 @@ def tokenize(tokenizer: Any, messages: Messages, sampling: Sampling, context: in
 
 
 def end_tokens(tokenizer: Any) -> list[int]:
-    """With the token that ends a turn of its chat template, which a base model may not declare and TRL stops at."""
+    """Return the tokens that end a reply: the end of sequence, and the end of a turn of the chat template.
+
+    A base model may not declare the second, and TRL stops at it.
+    """
     turns = [{"role": "user", "content": "?"}, {"role": "assistant", "content": "!"}]
     text = tokenizer.apply_chat_template(turns, tokenize=False) if tokenizer.chat_template else ""
-    after = tokenizer.encode(text.rpartition("!")[2].strip(), add_special_tokens=False)[:1] if "!" in text else []
-    found = [token for token in after if token in tokenizer.get_added_vocab().values()]
+    _, reply, after_the_reply = text.rpartition("!")
+    following = tokenizer.encode(after_the_reply.strip(), add_special_tokens=False) if reply else []
+    found = [token for token in following[:1] if token in tokenizer.get_added_vocab().values()]
     return [token for token in (tokenizer.eos_token_id, *found) if token is not None]
 
 
@@ -98,7 +105,7 @@ def line_end_tokens(tokenizer: Any) -> list[int]:
 
 
 def check_fit(prompt: list[int], sampling: Sampling, context: int | None) -> None:
-    """Refuse what a vLLM server refuses."""
+    """Refuse a prompt or a max_tokens that does not fit the context, as a vLLM server does."""
     if context and sampling.max_tokens > context:
         raise HardsetError(f"max_tokens is {sampling.max_tokens}, but the model's whole context is {context}; lower it")
     if context and len(prompt) >= context:
@@ -106,6 +113,8 @@ def check_fit(prompt: list[int], sampling: Sampling, context: int | None) -> Non
 
 
 class LocalEngine:
+    """A LocalEngine runs a model in this process, on a thread of its own."""
+
     def __init__(self, settings: Endpoint, load: Callable[[Endpoint], Backend]) -> None:
         self.max_samples = settings.samples_per_request
         self._inbox: queue.SimpleQueue[SamplingJob | None] = queue.SimpleQueue()
@@ -121,7 +130,7 @@ class LocalEngine:
         return job.future
 
     async def release(self) -> None:
-        """The model stays loaded for the next stage; `close` unloads it."""
+        """Do nothing. The model stays loaded for the next stage; `close` unloads it."""
 
     def close(self) -> None:
         self._inbox.put(None)
@@ -129,6 +138,7 @@ class LocalEngine:
             self._thread.join()
 
     def _serve(self, settings: Endpoint, load: Callable[[Endpoint], Backend]) -> None:
+        """Load the model and work until `close`. After a crash, fail every job with the error."""
         unfinished: set[Future[Samples]] = set()
         try:
             log.info("loading %s", settings.model)
@@ -150,13 +160,14 @@ class LocalEngine:
                 _fail(job.future, failure)
 
     def _work(self, backend: Backend, unfinished: set[Future[Samples]]) -> None:
+        """Feed the backend its jobs and step it, until None arrives in the inbox."""
         while True:
             # When idle, wait for a job and then briefly for its companions, so that they start as one batch.
             arrivals = [] if backend.busy else [self._inbox.get()]
             with suppress(queue.Empty):
-                while None not in arrivals[-1:]:
+                while not arrivals or arrivals[-1] is not None:
                     arrivals.append(self._inbox.get(block=not backend.busy, timeout=_GATHER_SECONDS))
-            if None in arrivals[-1:]:
+            if arrivals and arrivals[-1] is None:
                 return
             jobs = [job for job in arrivals if job]
             for job in jobs:

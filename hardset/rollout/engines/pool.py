@@ -25,7 +25,7 @@ log = logging.getLogger("hardset")
 
 
 def engine_name(settings: Endpoint) -> str:
-    """On this machine. Each node of a cluster makes its own choice."""
+    """Return the name of the engine to use on this machine. Each node of a cluster makes its own choice."""
     if settings.is_remote:
         return "openai"
     if settings.engine:
@@ -39,6 +39,7 @@ def engine_name(settings: Endpoint) -> str:
 
 
 def default_concurrency(settings: Endpoint) -> int:
+    """Return the requests to keep in flight: 256 for each vLLM in process, and 32 for each server or other replica."""
     if settings.ray_address and not settings.is_remote:
         require_engine(settings)
         from hardset.rollout.cluster.engines import places
@@ -51,15 +52,21 @@ def default_concurrency(settings: Endpoint) -> int:
 
 
 def _gpu_count() -> int:
-    """Ask torch only if a driver is there, as importing it takes seconds that a run from the store need not spend."""
-    if "torch" not in sys.modules and not (find_spec("torch") and any(map(Path.exists, _GPU_DRIVERS))):
-        return 0
+    """Count this machine's GPUs.
+
+    It asks torch only if a driver is there, as importing torch takes seconds that a run from the store need not spend.
+    """
+    if "torch" not in sys.modules:
+        may_have_gpus = find_spec("torch") is not None and any(map(Path.exists, _GPU_DRIVERS))
+        if not may_have_gpus:
+            return 0
     import torch
 
     return torch.cuda.device_count()
 
 
 def require_engine(settings: Endpoint) -> None:
+    """Raise HardsetError if the extra that the engine needs is not installed."""
     if settings.ray_address:
         require_extra("ray", "a Ray address")
     elif (name := engine_name(settings)) != "openai":
@@ -68,7 +75,7 @@ def require_engine(settings: Endpoint) -> None:
 
 
 class Engines:
-    """Holds at most one model loaded, so that two never compete for a GPU's memory."""
+    """This class opens engines. It keeps at most one model loaded, so that two never compete for a GPU's memory."""
 
     def __init__(self) -> None:
         self._loaded: LocalEngine | LocalReplicas | Cluster | None = None

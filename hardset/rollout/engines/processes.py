@@ -27,7 +27,9 @@ Load = Callable[[Endpoint], Backend]
 _CLOSE_SECONDS = 10
 
 
-class Order(NamedTuple):
+class WorkItem(NamedTuple):
+    """A WorkItem is one request as it is sent to a replica's process."""
+
     number: int
     messages: Messages
     sampling: Sampling
@@ -48,7 +50,7 @@ class LocalReplicas(Replicas):
 
 
 class _Replica:
-    """The command's side. If a process that has worked dies, the next request starts another."""
+    """This is the command's side of one replica. If a process that has worked dies, the next request starts another."""
 
     def __init__(self, settings: Endpoint, environment: dict[str, str], load: Load) -> None:
         self.max_samples = settings.samples_per_request
@@ -71,11 +73,14 @@ class _Replica:
         return samples
 
     async def release(self) -> None:
-        """The model stays loaded for the next stage; `close` unloads it."""
+        """Do nothing. The model stays loaded for the next stage; `close` unloads it."""
 
 
 class _Process:
-    """Two threads carry orders to it and samples back, so that neither side ever waits on a full pipe."""
+    """This class starts one replica's process and talks to it.
+
+    Two threads carry requests to it and samples back, so that neither side ever waits on a full pipe.
+    """
 
     def __init__(self, settings: Endpoint, environment: dict[str, str], load: Load) -> None:
         self._model = settings.model
@@ -98,9 +103,10 @@ class _Process:
         threading.Thread(target=self._receive_all, daemon=True).start()
 
     def submit(self, messages: Messages, sampling: Sampling, seed: int | None, n: int) -> Future[Samples]:
-        order = Order(next(self._numbers), messages, Sampling.model_construct(**Sampling.pick(dict(sampling))), seed, n)
-        future = self._waiting[order.number] = Future()
-        self._outbox.put(tuple(order))
+        only_sampling = Sampling.model_construct(**Sampling.pick(dict(sampling)))
+        item = WorkItem(next(self._numbers), messages, only_sampling, seed, n)
+        future = self._waiting[item.number] = Future()
+        self._outbox.put(tuple(item))
         if self.has_ended:
             self._fail_all()
         return future
@@ -109,7 +115,7 @@ class _Process:
         self._outbox.put(None)
 
     def end(self) -> None:
-        """Return once its memory is free."""
+        """End the process, and return once its memory is free."""
         self.has_ended = True
         self.ask_to_end()
         with suppress(subprocess.TimeoutExpired):
@@ -121,7 +127,8 @@ class _Process:
     def _receive_all(self) -> None:
         with suppress(EOFError, OSError):
             while True:
-                self._settle(*self._pipe.recv())
+                number, result = self._pipe.recv()
+                self._settle(number, result)
         self.has_ended = True
         self.ask_to_end()
         self._fail_all()
@@ -148,21 +155,23 @@ def _send_all(outbox: SimpleQueue[object], pipe: Connection) -> None:
 
 def _serve(pipe: Connection) -> None:
     """Be a replica until the command says to end, or is gone."""
-    engine = LocalEngine(*pipe.recv())
+    settings, load = pipe.recv()
+    engine = LocalEngine(settings, load)
 
     def reply(number: int, future: Future[Samples]) -> None:
         with suppress(OSError):
             pipe.send((number, future.exception() or future.result()))
 
     with suppress(EOFError, OSError):
-        for order in map(Order._make, iter(pipe.recv, None)):
-            job = SamplingJob(order.messages, order.sampling, order.seed, order.n)
-            job.future.add_done_callback(partial(reply, order.number))
+        for item in map(WorkItem._make, iter(pipe.recv, None)):
+            job = SamplingJob(item.messages, item.sampling, item.seed, item.n)
+            job.future.add_done_callback(partial(reply, item.number))
             engine.submit(job)
     engine.close()
     os.killpg(0, signal.SIGKILL)
 
 
 if __name__ == "__main__":
-    os.set_inheritable(descriptor := int(sys.argv[1]), False)
+    descriptor = int(sys.argv[1])
+    os.set_inheritable(descriptor, False)
     _serve(Connection(descriptor))

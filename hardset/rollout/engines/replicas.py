@@ -11,7 +11,10 @@ from hardset.rollout.settings import Sampling
 
 
 class Replicas:
-    """A request keeps its seed wherever it goes, so the samples do not depend on who was up."""
+    """This engine shares requests out among several engines of one model.
+
+    A request keeps its seed wherever it goes, so the samples do not depend on which were up.
+    """
 
     def __init__(self, engines: Mapping[str, Engine]) -> None:
         self._engines = list(engines.values())

@@ -9,7 +9,7 @@ from hardset.errors import HardsetError, RefusedSettingError, RowError
 from hardset.rollout.engines.address import Address
 from hardset.rollout.engines.base import SLOW_SECONDS, Fault
 from hardset.rollout.engines.complaints import Complaint
-from hardset.rollout.engines.connection import GARBAGE, Connection, Response
+from hardset.rollout.engines.connection import MALFORMED_REPLY, Connection, Response
 from hardset.rollout.engines.dialect import CHAT, NEUTRAL, Call, Dialect
 from hardset.rollout.engines.replies import why_no_sample
 from hardset.rollout.engines.watch import Watch
@@ -22,12 +22,14 @@ _OVERLOADED = (502, 503, 504, 521, 522, 523, 529)
 
 
 class ServerEngine:
+    """A ServerEngine samples from one server, and adapts its requests to what that server accepts."""
+
     def __init__(self, settings: Endpoint, watch: Watch) -> None:
         self._settings, self._watch = settings, watch
         self.address, self.dialect = Address(settings), Dialect(settings)
         self._connection = Connection(self.address, settings.timeout)
         self._most_samples = settings.samples_per_request
-        self._introduction: asyncio.Task[None] | None = None
+        self._end_of_turn_lookup: asyncio.Task[None] | None = None
         self._streams_lack_usage = self._needs_streams = False
         self.has_streamed = False
 
@@ -38,8 +40,9 @@ class ServerEngine:
     async def generate(
         self, messages: Messages, sampling: Sampling, seed: int | None, n: int
     ) -> list[Completion | None]:
-        self._introduction = self._introduction or asyncio.create_task(self._find_the_end_of_turn())
-        await asyncio.shield(self._introduction)
+        if self._end_of_turn_lookup is None:
+            self._end_of_turn_lookup = asyncio.create_task(self._find_the_end_of_turn())
+        await asyncio.shield(self._end_of_turn_lookup)
         refused = set(self.dialect.refused)
         while True:
             streams_lack_usage = self._streams_lack_usage or "stream_options" in refused
@@ -48,11 +51,11 @@ class ServerEngine:
             response = await self._post(call)
             if samples := self._samples_in(response, n, sampling):
                 break
-            complaint = await self._unless_final(response, n)
+            complaint = await self._objection_or_raise(response, n)
             if complaint.cause == "too_large":
                 n = self._most_samples = min(self._most_samples, n // 2)
             else:
-                refused |= self._give_way(complaint, call)
+                refused |= self._fields_to_drop(complaint, call)
         # Only a success shows that the fields were at fault, and not this one prompt.
         self._adopt(refused - self.dialect.refused)
         self._check_usage(response)
@@ -63,8 +66,8 @@ class ServerEngine:
         return samples
 
     async def release(self) -> None:
-        if self._introduction:
-            self._introduction.cancel()
+        if self._end_of_turn_lookup:
+            self._end_of_turn_lookup.cancel()
         await self._connection.close()
 
     async def _post(self, call: Call) -> Response:
@@ -74,24 +77,27 @@ class ServerEngine:
             return response
         finally:  # a late failure is what a gateway does to a request that stays silent
             has_failed = response is None or response.status >= 500
-            self._needs_streams |= has_failed and time.monotonic() - started > SLOW_SECONDS
+            if has_failed and time.monotonic() - started > SLOW_SECONDS:
+                self._needs_streams = True
 
     def _samples_in(self, response: Response, n: int, sampling: Sampling) -> list[Completion | None]:
-        with suppress(*GARBAGE):
+        """Return the reply's samples, or an empty list if it is an error or is malformed."""
+        with suppress(*MALFORMED_REPLY):
             if response.status < 400:
                 return self._watch.samples(response.body, n, sampling)
         return []
 
-    def _give_way(self, complaint: Complaint, call: Call) -> set[str]:
+    def _fields_to_drop(self, complaint: Complaint, call: Call) -> set[str]:
+        """Return the fields to leave out of the next try. Raises Fault if none is left to try."""
         try:
-            if given_up := self.dialect.give_way(complaint, call, self._quote(complaint)):
+            if given_up := self.dialect.fields_to_drop(complaint, call, self._quote(complaint)):
                 return given_up
         except RefusedSettingError as error:
             raise RefusedSettingError(error.setting, f"{self.address.name} {error}") from None
         raise Fault("refused", f"{self.address.name} refused the request: {self._quote(complaint)}")
 
     def _adopt(self, refused: set[str]) -> None:
-        """Leave these out from now on, and say what follows from that."""
+        """Leave these fields out from now on, and warn of what follows from that."""
         self.dialect.refused |= refused
         if "seed" in refused:
             self._watch.warn("seed", "the server refuses seeds, so its samples cannot be reproduced without the store")
@@ -103,28 +109,37 @@ class ServerEngine:
             self._watch.warn(names, f"the server refuses {names}, so any default that it has for them applies")
 
     def _check_usage(self, response: Response) -> None:
-        """Some servers count tokens only in a whole reply, and then those are asked for for as long as they work."""
+        """Note whether the reply counted its tokens.
+
+        Some servers count them only in a whole reply. Whole replies are then asked for, for as long as they work.
+        """
         self.has_streamed |= response.was_streamed
         if not response.body.get("usage"):
             self._streams_lack_usage = True
-            self._needs_streams |= not response.was_streamed
+            if not response.was_streamed:  # whole replies lack the counts too, so nothing is gained by them
+                self._needs_streams = True
 
     async def _find_the_end_of_turn(self) -> None:
-        """vLLM stops only at the tokens that a model declares. It tells, for nothing, which one ends a turn."""
-        with suppress(*GARBAGE):
+        """Ask a vLLM server which token ends a turn, which costs nothing.
+
+        vLLM stops only at the tokens that a model declares.
+        """
+        with suppress(*MALFORMED_REPLY):
             if any(model.get("owned_by") == "vllm" for model in await self._models()):
                 turns = [{"role": "user", "content": "?"}, {"role": "assistant", "content": "!"}]
                 body = {"messages": turns, "add_generation_prompt": False, "return_token_strs": True}
                 url = f"{self.address.base.removesuffix('/v1')}/tokenize"
                 found = await self._connection.ask(url, body | {"model": self._settings.model})
-                after = max(place for place, token in enumerate(found["token_strs"]) if "!" in token) + 1
-                if found["token_strs"][after].startswith("<") and found["token_strs"][after].endswith(">"):
+                texts = found["token_strs"]
+                after = max(place for place, text in enumerate(texts) if "!" in text) + 1
+                if texts[after].startswith("<") and texts[after].endswith(">"):
                     self.dialect.end_of_turn = found["tokens"][after]
 
     async def _models(self) -> list[dict[str, Any]]:
-        return list((await self._connection.ask(f"{self.address.base}/models"))["data"])
+        listing = await self._connection.ask(f"{self.address.base}/models")
+        return list(listing["data"])
 
-    async def _unless_final(self, response: Response, n: int) -> Complaint:
+    async def _objection_or_raise(self, response: Response, n: int) -> Complaint:
         """Return the server's objection if another form of the request may pass. Any other failure is raised."""
         is_error = response.status >= 400 or (isinstance(response.body, dict) and response.body.get("error"))
         body = response.body if is_error else f"not a chat completion: {str(response.body)[:200]}"
@@ -152,7 +167,7 @@ class ServerEngine:
             case "credit":
                 raise HardsetError(f"the credit at {name} is spent; add more and run this again: {said}")
             case "model":
-                raise HardsetError(f"{name} has no model '{settings.model}' ({await self._offer()}): {said}")
+                raise HardsetError(f"{name} has no model '{settings.model}' ({await self._describe_models()}): {said}")
             case "too_long":
                 raise RowError("prompt_too_long", f"the prompt does not fit the context: {said}")
             case "filtered":
@@ -166,8 +181,9 @@ class ServerEngine:
         name = self._settings.api_key_env
         return f"put it in ${name}" if name else "name the variable that holds it in api_key_env"
 
-    async def _offer(self) -> str:
-        with suppress(*GARBAGE):
+    async def _describe_models(self) -> str:
+        """Say which models the server has, for the message about a model that it lacks."""
+        with suppress(*MALFORMED_REPLY):
             return f"it serves {self.address.hide(', '.join(model['id'] for model in await self._models()))}"
         return "check the name, and that the URL ends in /v1"
 

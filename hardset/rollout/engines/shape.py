@@ -9,16 +9,18 @@ from hardset.rollout.identity import Weights
 
 
 class Shape(NamedTuple):
+    """A Shape holds the sizes of a model that its use of memory depends on."""
+
     parameters: int
     stored_bytes: float
-    """What each parameter takes in the precision that the model was saved in."""
+    """The bytes that each parameter takes, in the precision that the model was saved in."""
     layers: int
     hidden_size: int
     feed_forward_size: int
     heads: int
     vocabulary: int
     cached_values: int
-    """The keys and values that attention keeps for each token, in all the layers."""
+    """The number of keys and values that attention keeps for each token, in all the layers."""
 
     def bytes_to_sample(self, tokens: int) -> float:
         """Return the memory of the weights and of a cache for this many tokens, in 16 bits at most."""
@@ -27,7 +29,8 @@ class Shape(NamedTuple):
 
 def skeleton(weights: Weights, trust_remote_code: bool = False) -> Any:
     """Return the model with no memory behind its tensors, or None if transformers cannot build it."""
-    if (config := _config(weights, trust_remote_code)) is None:
+    config = _config(weights, trust_remote_code)
+    if config is None:
         return None
     takes_images = hasattr(config, "vision_config")
     loader: Any = transformers.AutoModelForImageTextToText if takes_images else transformers.AutoModelForCausalLM
@@ -56,7 +59,9 @@ def shape_of(model: Any) -> Shape:
     heads = getattr(text, "num_attention_heads", None) or 1
     head_size = getattr(text, "head_dim", None) or text.hidden_size // heads
     quantization = dict(getattr(model.config, "quantization_config", None) or {})
-    bits = quantization.get("bits") or (4 if "4" in str(quantization.get("quant_method")) else 8)
+    bits_of_the_method = 4 if "4" in str(quantization.get("quant_method")) else 8
+    bits = quantization.get("bits") or bits_of_the_method
+    key_value_heads = getattr(text, "num_key_value_heads", None) or heads
     return Shape(
         parameters=sum(weight.numel() for weight in model.parameters()),
         stored_bytes=bits / 8 if quantization else model.dtype.itemsize,
@@ -65,5 +70,5 @@ def shape_of(model: Any) -> Shape:
         feed_forward_size=getattr(text, "intermediate_size", None) or 4 * text.hidden_size,
         heads=heads,
         vocabulary=text.vocab_size,
-        cached_values=2 * text.num_hidden_layers * (getattr(text, "num_key_value_heads", None) or heads) * head_size,
+        cached_values=2 * text.num_hidden_layers * key_value_heads * head_size,
     )

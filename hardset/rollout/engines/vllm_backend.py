@@ -21,7 +21,10 @@ log = logging.getLogger("hardset")
 
 
 class VllmBackend:
-    """vLLM will not start unless its cache holds the whole context, so it gets only as much as the job needs."""
+    """This backend runs a model with vLLM.
+
+    vLLM will not start unless its cache holds the whole context, so it gets only as much context as the job needs.
+    """
 
     def __init__(self, settings: Endpoint) -> None:
         os.environ.setdefault("VLLM_WORKER_MULTIPROC_METHOD", "spawn")  # forking is unsafe: this process has threads
@@ -31,7 +34,8 @@ class VllmBackend:
             raise HardsetError(f"{settings.model} is an adapter; merge it for vLLM, or pass --engine transformers")
         is_up_to_us = not self._options.keys() & {"max_model_len", "hf_overrides"}
         trust = bool(self._options.get("trust_remote_code"))
-        self._whole_context = (declared_context(self._weights, trust) or 0) if is_up_to_us else 0
+        declared = declared_context(self._weights, trust) if is_up_to_us else None
+        self._whole_context = declared or 0
         self._running: dict[str, tuple[SamplingJob, int]] = {}
         self._numbers = count()
         self._load(getattr(settings, "max_tokens", 0) + PROMPT_ROOM)
@@ -90,7 +94,8 @@ class VllmBackend:
         self._can_grow = context < self._whole_context
         # Unseeded samples draw on the engine's own seed. With a fixed one, a restart would replay those it has.
         options = {"seed": secrets.randbits(31), "use_tqdm_on_load": False} | self._options
-        options |= {"max_model_len": context} if self._can_grow else {}
+        if self._can_grow:
+            options |= {"max_model_len": context}
         commit = self._weights.commit
         self._llm = LLM(self._weights.name, revision=commit, tokenizer_revision=commit, **options)
         self._engine = self._llm.llm_engine
@@ -98,6 +103,7 @@ class VllmBackend:
         self._stops = end_tokens(self._llm.get_tokenizer())
 
     def _grow(self, context: int) -> None:
+        """Finish the running requests, and load the model again with a longer context."""
         log.info("loading the model again, with a context of %d tokens", min(context, self._whole_context))
         while self.busy:
             self.step()

@@ -8,25 +8,31 @@ from typing import Any
 
 from hardset.data.folder import write_atomically
 from hardset.errors import brief
-from hardset.rollout.engines.replies import Said, bill_of, choices_of, completions
+from hardset.rollout.engines.replies import Choice, bill_of, choices_of, completions
 from hardset.rollout.request import Completion
 from hardset.rollout.settings import Sampling
 
 log = logging.getLogger("hardset")
 
 SERVED_FORMAT = 1
-_NO_ACCIDENT = 120
+_LONG_SAMPLE = 120
 """Random samples with this many characters are not all the same by chance."""
 _SHORT_COPIES = 8
-"""Shorter ones may be, so it takes this many such replies, and none of another kind, to be worth a warning."""
+"""The number of replies with short, equal choices that is worth a warning, if no reply has had differing ones.
+
+Short samples may be all the same by chance.
+"""
 _IGNORED_BY_OLLAMA = ("top_k", "min_p", "repetition_penalty")
 
 
 class Watch:
-    """Reads the replies of one model's servers. Its warnings name no server, as they reach the manifest's notes."""
+    """A Watch reads the replies of one model's servers, and warns of what is wrong with them.
+
+    Its warnings name no server, as they reach the manifest's notes.
+    """
 
     def __init__(self, served_model_file: Path | None = None) -> None:
-        """The file remembers, from one command to the next, which model the server said that it was."""
+        """Take the file that remembers, from one command to the next, which model the server said that it was."""
         self.warnings: dict[str, str] = {}
         self.bills_beyond_the_limit = False
         self.copies_choices = False
@@ -36,6 +42,7 @@ class Watch:
         self._short_copies = 0
 
     def warn(self, topic: str, text: str) -> None:
+        """Log and keep a warning, once for each topic."""
         if topic not in self.warnings:
             self.warnings[topic] = text
             log.warning("%s", text)
@@ -59,16 +66,18 @@ class Watch:
             choices = [choices[0], *[None] * (len(choices) - 1)]
         return completions(choices, bill)
 
-    def _are_copies(self, choices: list[Said | None], sampling: Sampling) -> bool:
-        """Some servers give every choice of a request the one seed."""
+    def _are_copies(self, choices: list[Choice | None], sampling: Sampling) -> bool:
+        """Say whether the choices are copies, as when a server gives every choice of a request the same seed."""
         is_random = sampling.temperature > 0 and sampling.top_k != 1
-        if not (is_random and len(choices) > 1 and all(choices) and (first := choices[0])):
+        if not (is_random and len(choices) > 1 and all(choices)):
             return False
+        first = choices[0]
+        assert first is not None
         if len(set(choices)) > 1:
             self._has_seen_choices_differ = True
         elif self._has_seen_choices_differ:
             return False
-        elif len(first.text) + len(first.reasoning) >= _NO_ACCIDENT:
+        elif len(first.text) + len(first.reasoning) >= _LONG_SAMPLE:
             self.copies_choices = True
             self.warn(
                 "copies",
@@ -89,7 +98,8 @@ class Watch:
     def _check_model(self, name: object) -> None:
         if not (name and isinstance(name, str)):
             return
-        self.served_model = self.served_model or self._remembered(name)
+        if not self.served_model:
+            self.served_model = self._remembered(name)
         if name != self.served_model:
             self.warn(
                 f"model {name}",

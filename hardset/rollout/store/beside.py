@@ -21,11 +21,17 @@ def batches_folder(store: Path, conditions: Conditions) -> Path:
     return store / "batches" / conditions_key(conditions).hex()
 
 
-class Buyers:
-    """Each command holds a lock for the model and the sampling that it buys under, so that a second one can tell."""
+class BuyerLocks:
+    """These locks let a command tell that another is buying the same samples.
+
+    Each command holds one for the model and the sampling that it buys under.
+    """
 
     def __init__(self, store: Path, shard: str) -> None:
-        """The jobs of an array have other rows, so they do not count as one another's rivals."""
+        """Take the job's `shard`, if it has one.
+
+        The jobs of an array have other rows, so they do not count as one another's rivals.
+        """
         self._store, self._shard = store, shard or _WHOLE
         self._held: list[FileLock | None] = []
         self._known: list[Conditions] = []
@@ -37,8 +43,10 @@ class Buyers:
         self._known.append(conditions)
         stem = f"buying-{conditions_key(conditions).hex()}"
         own = self._store / f"{stem}-{self._shard}.lock"
-        others = self._store.glob(f"{stem}-{'*' if self._shard == _WHOLE else _WHOLE}.lock")
-        self._held.append(held := lock(own))
+        rival_shards = "*" if self._shard == _WHOLE else _WHOLE
+        others = self._store.glob(f"{stem}-{rival_shards}.lock")
+        held = lock(own)
+        self._held.append(held)
         if not held or any(_is_held(path) for path in others if path != own):
             return (
                 "another hardset is sampling this model into the same store, and neither sees what the other buys. If "

@@ -16,7 +16,8 @@ def store_of_a_folder(folder: Path, recorded: Path, says_if_shared: bool) -> Pat
         if parent == recorded.parent:
             return recorded if recorded.is_dir() else None
         beside = parent / recorded.name
-        if (first := _first_sample(beside)) and _first_sample(recorded) in (first, None):
+        first = _first_sample(beside)
+        if first and _first_sample(recorded) in (first, None):
             return beside
         if recorded.is_relative_to(parent):
             break

@@ -38,8 +38,11 @@ COMMIT;
 """
 
 
-class Explained:
-    """Says what an error in using the file means. A class, as it is entered for every query."""
+class ErrorTranslator:
+    """This context manager turns an error in using a store's file into a HardsetError that says what it means.
+
+    It is a class, as it is entered for every query.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -50,7 +53,7 @@ class Explained:
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if isinstance(error, sqlite3.OperationalError):
             is_full = error.sqlite_errorname in ("SQLITE_FULL", "SQLITE_IOERR_WRITE")
-            advice = ". What it holds is safe; free some space or quota, and run this again" * is_full
+            advice = ". What it holds is safe; free some space or quota, and run this again" if is_full else ""
             raise HardsetError(f"the rollout store cannot use {self._path}: {error}{advice}") from error
         if isinstance(error, DAMAGE):
             command = shlex.join(["hardset", "store", str(self._path.parent), "--repair"])
@@ -58,13 +61,16 @@ class Explained:
 
 
 def files_of(folder: Path) -> list[Path]:
-    """In order of name: if two processes bought one sample at once, every later reader takes the same copy."""
+    """Return the store's files in order of name.
+
+    If two processes bought one sample at once, every later reader then takes the same copy.
+    """
     return sorted(folder.glob("*.sqlite"))
 
 
 def connect(path: Path, is_own: bool = False) -> sqlite3.Connection | None:
-    """None if it is another's, who has yet to set it up."""
-    with Explained(path):
+    """Open a store's file. Return None if it belongs to another process, which has yet to set it up."""
+    with ErrorTranslator(path):
         db = sqlite3.connect(path, timeout=120, check_same_thread=False)
         try:
             (found,) = db.execute("PRAGMA user_version").fetchone()
@@ -83,7 +89,7 @@ def connect(path: Path, is_own: bool = False) -> sqlite3.Connection | None:
 
 
 def lock(path: Path) -> FileLock | None:
-    """The right to write to the file, unless another process has it."""
+    """Take the lock for writing to the file. Return None if another process has it."""
     held = FileLock(path.with_suffix(".lock"), thread_local=False)
     try:
         held.acquire(blocking=False)
@@ -93,6 +99,7 @@ def lock(path: Path) -> FileLock | None:
 
 
 def claim_file(folder: Path) -> tuple[Path, FileLock]:
+    """Return the first writer's file that no other process has locked, and its lock."""
     paths = (folder / f"writer-{number:04d}.sqlite" for number in count())
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -102,7 +109,11 @@ def claim_file(folder: Path) -> tuple[Path, FileLock]:
 
 
 def pack(text: str) -> bytes:
-    """With a window and a hash table no larger than the text: whole ones take longer to set up than it does to pack."""
+    """Compress a text.
+
+    The window and the hash table are no larger than the text, as whole ones take longer to set up than compressing
+    does.
+    """
     if not text:
         return b""
     bits = min(max(len(text).bit_length(), 9), 15)

@@ -9,27 +9,29 @@ from typing import Any
 
 from hardset.errors import HardsetError
 from hardset.rollout.store.beside import served_model_file
-from hardset.rollout.store.files import DAMAGE, Explained, connect, files_of, lock, unpack
+from hardset.rollout.store.files import DAMAGE, ErrorTranslator, connect, files_of, lock, unpack
 
 _REQUESTS_AT_ONCE, _PAGES_AT_ONCE, _SMALL_COPY = 64, 4096, 40_000_000
 _UNKNOWN = "unknown"
 _IDENTITY = f"coalesce(identity, '{_UNKNOWN}')"
 _PACKED = {"models": (), "samples": (6, 7), "verdicts": (5,)}
-"""The columns that are compressed, and so carry a checksum."""
+"""The places of each table's columns that are compressed, and so carry a checksum."""
 
 
 @dataclass
 class Holding:
+    """A Holding is the amount that a store has of one model."""
+
     identity: str
     name: str
     samples: int = 0
     tokens: int = 0
     size: int = 0
-    """Bytes of the store's files, shared out by the size of the samples."""
+    """The model's share of the bytes of the store's files, by the size of its samples."""
 
 
 def locate_store(folder: Path) -> Path:
-    """A store, or the one that a run's or a stage's folder has beside it."""
+    """Return the folder if it is a store, or else the store that a run's or a stage's folder has beside it."""
     for place in (folder, folder / "store", folder / "hardset-store"):
         if files_of(place):
             return place
@@ -56,7 +58,7 @@ def prune(folder: Path, models: Sequence[str]) -> list[Holding]:
     held = holdings(folder)
     doomed = {own.identity: own for own in (_named(model, held) for model in models)}
     for path in files_of(folder):
-        with _alone(path), _opened(path) as db:
+        with _locked(path), _opened(path) as db:
             if db:
                 for identity in doomed:
                     _delete(db, identity)
@@ -66,7 +68,10 @@ def prune(folder: Path, models: Sequence[str]) -> list[Holding]:
 
 
 def _holdings_of(db: sqlite3.Connection) -> list[Holding]:
-    """They are added up here, as SQLite's GROUP BY would sort a copy of every sample."""
+    """Return what one file has under each set of conditions.
+
+    The samples are added up here, as SQLite's GROUP BY would sort a copy of every one.
+    """
     query = """SELECT conditions, prompt_tokens + completion_tokens, length(text) + length(reasoning) + 70
                FROM samples CROSS JOIN requests USING (request)"""
     names = {
@@ -74,7 +79,10 @@ def _holdings_of(db: sqlite3.Connection) -> list[Holding]:
     }
     found: dict[bytes, Holding] = {}
     for key, tokens, size in db.execute(query):
-        own = found.get(key) or found.setdefault(key, Holding(*names.get(key, (_UNKNOWN, ""))))
+        own = found.get(key)
+        if own is None:
+            identity, name = names.get(key, (_UNKNOWN, ""))
+            own = found[key] = Holding(identity, name)
         own.samples += 1
         own.tokens += tokens
         own.size += size
@@ -101,13 +109,16 @@ def _shrink(db: sqlite3.Connection) -> None:
     """Give the free pages back. A file that cannot do so in place keeps them for new samples, unless little is left."""
 
     def pragma(name: str) -> int:
-        return int(db.execute(f"PRAGMA {name}").fetchone()[0])
+        (value,) = db.execute(f"PRAGMA {name}").fetchone()
+        return int(value)
 
     if pragma("auto_vacuum"):
         while pragma("freelist_count"):
             db.executescript(f"PRAGMA incremental_vacuum({_PAGES_AT_ONCE})")
-    elif (free := pragma("freelist_count")) and (pragma("page_count") - free) * pragma("page_size") < _SMALL_COPY:
-        db.execute("VACUUM")
+    elif free_pages := pragma("freelist_count"):
+        used_bytes = (pragma("page_count") - free_pages) * pragma("page_size")
+        if used_bytes < _SMALL_COPY:
+            db.execute("VACUUM")
 
 
 def repair(folder: Path) -> dict[Path, int]:
@@ -115,7 +126,7 @@ def repair(folder: Path) -> dict[Path, int]:
     saved = {}
     _check_that_none_is_in_use(folder)
     for path in filter(_is_damaged, files_of(folder)):
-        with _alone(path):
+        with _locked(path):
             fresh = path.with_suffix(".repairing")
             fresh.unlink(missing_ok=True)
             count = _salvage(path, fresh)
@@ -127,7 +138,10 @@ def repair(folder: Path) -> dict[Path, int]:
 
 
 def _named(model: str, held: Sequence[Holding]) -> Holding:
-    found = [own for own in held if own.identity == model] or [own for own in held if own.name == model]
+    """Return the one holding that has this identity, or else this name."""
+    found = [own for own in held if own.identity == model]
+    if not found:
+        found = [own for own in held if own.name == model]
     if len(found) != 1:
         listing = ", ".join(own.identity for own in found or held) or "none"
         fault = "several versions of" if found else "no model"
@@ -138,13 +152,14 @@ def _named(model: str, held: Sequence[Holding]) -> Holding:
 @contextmanager
 def _opened(path: Path) -> Iterator[sqlite3.Connection | None]:
     db = connect(path)
-    with closing(db) if db else nullcontext(), Explained(path):
+    with closing(db) if db else nullcontext(), ErrorTranslator(path):
         yield db
 
 
 @contextmanager
-def _alone(path: Path) -> Iterator[None]:
-    if not (held := lock(path)):
+def _locked(path: Path) -> Iterator[None]:
+    held = lock(path)
+    if not held:
         raise HardsetError(f"another hardset is using {path.parent}; wait for it to end")
     try:
         yield
@@ -153,17 +168,21 @@ def _alone(path: Path) -> Iterator[None]:
 
 
 def _check_that_none_is_in_use(folder: Path) -> None:
-    """Only one lock is held at a time, as a store may have more files than a process may open."""
+    """Raise HardsetError if another process is writing to one of the store's files.
+
+    Only one lock is held at a time, as a store may have more files than a process may open.
+    """
     for path in files_of(folder):
-        with _alone(path):
+        with _locked(path):
             pass
 
 
 def _is_damaged(path: Path) -> bool:
     try:
-        if not (db := connect(path)):
+        db = connect(path)
+        if not db:
             return False
-        with closing(db), Explained(path):
+        with closing(db), ErrorTranslator(path):
             for table in _PACKED:
                 for row in db.execute(f"SELECT * FROM {table}"):
                     _check(table, row)
@@ -175,6 +194,7 @@ def _is_damaged(path: Path) -> bool:
 
 
 def _check(table: str, row: Sequence[Any]) -> None:
+    """Raise one of the `DAMAGE` errors if the row's key or a compressed column is garbled."""
     if not all(isinstance(row[place], bytes) for place in (0, *_PACKED[table])):
         raise ValueError("a row is garbled")
     for place in _PACKED[table]:
@@ -182,29 +202,33 @@ def _check(table: str, row: Sequence[Any]) -> None:
 
 
 def _salvage(path: Path, fresh: Path) -> int:
+    """Copy what can be read of a damaged file to a fresh one, and return the number of samples saved."""
     new = connect(fresh, is_own=True)
     assert new
-    with closing(new), closing(sqlite3.connect(path)) as old, Explained(fresh), new:
+    with closing(new), closing(sqlite3.connect(path)) as old, ErrorTranslator(fresh), new:
         with suppress(*DAMAGE):
             old.execute("PRAGMA writable_schema = ON")  # or a file that was cut short is not read at all
         for table in _PACKED:
             for row in _readable(old, table, most=path.stat().st_size // 40):
                 new.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
-        (only,) = new.execute("SELECT iif(count(*) = 1, max(conditions), x'') FROM models").fetchone()
+        # A request whose own row is lost is given the file's conditions, if the file has only one set of them.
+        (fallback,) = new.execute("SELECT iif(count(*) = 1, max(conditions), x'') FROM models").fetchone()
         for (key,) in new.execute("SELECT request FROM samples UNION SELECT request FROM verdicts").fetchall():
             found = None
             with suppress(*DAMAGE):
                 found = old.execute("SELECT conditions FROM requests WHERE request = ?", (key,)).fetchone()
-            new.execute("INSERT INTO requests VALUES (?, ?)", (key, found[0] if found else only))
-        count: int = new.execute("SELECT count(*) FROM samples").fetchone()[0]
+            (conditions,) = found if found else (fallback,)
+            new.execute("INSERT INTO requests VALUES (?, ?)", (key, conditions))
+        (count,) = new.execute("SELECT count(*) FROM samples").fetchone()
     fresh.with_name(f"{fresh.name}-journal").unlink(missing_ok=True)
-    return count
+    return int(count)
 
 
 def _readable(db: sqlite3.Connection, table: str, most: int) -> Iterator[Sequence[Any]]:
-    """Row by row, as a scan would end at the first bad page."""
+    """Yield the table's rows that can be read. They are read one by one, as a scan would end at the first bad page."""
     with suppress(*DAMAGE):
-        most = min(most, db.execute(f"SELECT coalesce(max(rowid), 0) FROM {table}").fetchone()[0])
+        (last_row,) = db.execute(f"SELECT coalesce(max(rowid), 0) FROM {table}").fetchone()
+        most = min(most, last_row)
     for number in range(1, most + 1):
         with suppress(*DAMAGE):
             if row := db.execute(f"SELECT * FROM {table} WHERE rowid = ?", (number,)).fetchone():

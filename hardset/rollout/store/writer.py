@@ -11,16 +11,16 @@ from typing import Protocol
 from hardset.data.digest import canonical_json
 from hardset.errors import HardsetError
 from hardset.rollout.request import Completion, Conditions, Request, conditions_key
-from hardset.rollout.store.beside import Buyers
+from hardset.rollout.store.beside import BuyerLocks
 from hardset.rollout.store.files import claim_file, pack
 from hardset.rollout.store.reader import Outcome, Reader
 
 MOST_WAITING = 512
-"""Runs of verdicts that may wait for a commit. They cost only time to lose."""
+"""The most runs of verdicts that may wait for a commit. Losing them costs only time."""
 
 
 class Keyed(Protocol):
-    """As much of a request as is stored."""
+    """This protocol has as much of a request as is stored."""
 
     @property
     def conditions(self) -> Conditions: ...
@@ -30,25 +30,29 @@ class Keyed(Protocol):
 
 
 class Store(Reader):
-    """Use it from one thread at a time. What was put is safe from a kill once `commit` returns."""
+    """A Store reads all the store's files, and adds to its own.
+
+    Use it from one thread at a time. What was put is safe from a kill once `commit` returns.
+    """
 
     def __init__(self, folder: Path, shard: str = "") -> None:
         self.folder = folder
         self._path, self._lock = claim_file(folder)
-        self._buyers = Buyers(folder, shard)
+        self._buyers = BuyerLocks(folder, shard)
         self._waiting: dict[str, list[tuple[object, ...]]] = {}
         self._names: dict[str, str] = {}
         self._known: list[tuple[Conditions, bytes]] = []
         self._thread = ThreadPoolExecutor(1)
         super().__init__(folder, self._path)
-        self._db, self._explained = self._own
+        self._db, self._translator = self._own
 
     @property
     def waiting(self) -> int:
+        """Return the number of runs of samples or verdicts that wait for a commit."""
         return len(self._waiting.get("requests", ()))
 
     def name(self, identity: str, name: str) -> None:
-        """What `hardset store` is to call a model."""
+        """Set the name that `hardset store` shows for a model."""
         self._names[identity] = name
 
     def begin_buying(self, conditions: Conditions) -> str | None:
@@ -67,13 +71,13 @@ class Store(Reader):
         self._put("verdicts", request.key, stream, task, start, start + len(run), outcomes)
 
     def commit(self) -> None:
-        with self._explained, self._db:
+        with self._translator, self._db:
             self._insert()
         self._waiting = {}
 
-    async def commit_aside(self) -> None:
-        """Wait for the disk on another thread. Nothing may be read meanwhile, and more may be put."""
-        with self._explained:
+    async def commit_in_thread(self) -> None:
+        """Commit, and wait for the disk on another thread. Nothing may be read meanwhile, and more may be put."""
+        with self._translator:
             self._insert()
             sent, self._waiting = self._waiting, {}
             try:
@@ -115,4 +119,5 @@ class Store(Reader):
 
     def _insert(self) -> None:
         for table, rows in self._waiting.items():
-            self._db.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+            placeholders = ", ".join("?" * len(rows[0]))
+            self._db.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({placeholders})", rows)
