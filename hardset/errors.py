@@ -12,7 +12,7 @@ _EXTRAS = {
 
 
 class HardsetError(Exception):
-    """Something the user can mend. The message says what was found and what to do."""
+    """A HardsetError is something that the user can mend. The message says what was found and what to do."""
 
 
 class RowError(HardsetError):
@@ -46,6 +46,6 @@ def require_extra(extra: str, purpose: str, otherwise: str = "") -> None:
 
 
 def brief(text: object, limit: int = 300) -> str:
-    """Text from elsewhere as one bounded line, fit for a message."""
+    """Return text from elsewhere as one line of bounded length, fit for a message."""
     line = " ".join(str(text).split())
     return line if len(line) <= limit else line[: limit - 3] + "..."

@@ -18,22 +18,25 @@ _NOTICEABLE_SECONDS = 1
 
 @dataclass
 class Meter:
+    """A Meter holds the progress of one piece of work."""
+
     label: str
     total: int
     unit: str = "rows"
     done: int = 0
     tokens: int = 0
     free: int = 0
-    """How much of `done` was there from an earlier run, and so says nothing of the pace."""
+    """The part of `done` that was there from an earlier run, and so says nothing of the pace."""
     status: str = ""
-    """Why the work is held up, if it is. It is shown in place of the pace."""
+    """The reason that the work is held up, if there is one. It is shown in place of the pace."""
     started: float = field(default_factory=time.monotonic)
 
     def __str__(self) -> str:
         elapsed = max(time.monotonic() - self.started, 1e-9)
-        parts = [f"{self.label}: {self.done:,}/{self.total:,} {self.unit}"]
+        progress = f"{self.label}: {self.done:,}/{self.total:,} {self.unit}"
         if self.status:
-            return f"{parts[0]}, {self.status}"
+            return f"{progress}, {self.status}"
+        parts = [progress]
         if self.tokens:
             parts.append(f"{self.tokens / elapsed:,.0f} tokens/s")
         if self.free < self.done < self.total:
@@ -64,6 +67,7 @@ display: ContextVar[Callable[[Meter], AbstractContextManager[object]]] = Context
 
 @contextmanager
 def track(label: str, total: int, unit: str = "rows") -> Iterator[Meter]:
+    """Show a meter while the block runs, and log it at the end."""
     meter = Meter(label, total, unit)
     with display.get()(meter):
         yield meter
@@ -72,6 +76,7 @@ def track(label: str, total: int, unit: str = "rows") -> Iterator[Meter]:
 
 
 def counted(label: str, items: Iterable[T], total: int) -> Iterator[T]:
+    """Yield the items, and show how many are done."""
     with track(label, total) as meter:
         for item in items:
             yield item

@@ -24,7 +24,7 @@ _RATE_EDGES = np.array([0.05, 0.15, 0.35, 0.65, 0.85, 0.95])
 _TYPICAL_RATES = np.array([0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97])
 _STREAK_EDGES = np.array([0.75, 1.5, 3.5])
 _TYPICAL_STREAKS = np.array([0.4, 1, 2.5, 6])
-"""For how many groups' worth of rollouts a problem's reward has been the same."""
+"""The typical length of each class of streak: the groups' worth of rollouts for which the reward has been the same."""
 
 # The kinds, in blocks: nothing known; a predicted rate; last seen live, by its rate; and a streak of each sort.
 _UNKNOWN, _PREDICTED = 0, 1
@@ -44,13 +44,18 @@ _FRESHNESS, _MOST_REPEATS = 3, 2
 back to the same few live problems has them learnt by heart, and teaches less about the held-out ones."""
 _LEAST_SHARE = 1 / 3
 """A source gets at least this much of the share of the picks that its size would give it."""
-_FIRST_GUESS_GROUPS, _MEMORY_GROUPS, _OWN_SOURCE_GROUPS = 4, 100, 20
+_FIRST_GUESS_GROUPS = 4
+"""The first guess at a kind's chance of being live counts as this many groups."""
+_MEMORY_GROUPS = 100
+"""A kind's running mean is over about this many of its latest groups."""
+_OWN_SOURCE_GROUPS = 20
+"""After this many groups of a kind, a source's own estimate counts as much as that of all the sources."""
 _OLD_RATE_WEIGHT = 0.5
 _MOST_CANDIDATES = 200_000
 
 
 class Selector:
-    """Picks problems for training. The same seed and the same updates give the same picks.
+    """A Selector picks problems for training. The same seed and the same updates give the same picks.
 
     `counts` are each problem's successes and rollouts so far, by this policy or any like it, and `rates` are predicted
     pass rates for those that have none. `sources` names each problem's source or task. `parents` gives the problem that
@@ -75,7 +80,7 @@ class Selector:
         self._group_size, self._random = group_size, np.random.default_rng(seed)
         self._rates, self._streaks = np.zeros(len(self._ids)), np.zeros(len(self._ids))
         self._tried_at = np.zeros(len(self._ids))
-        """When each problem last had a group, counted in the groups of all."""
+        """The time of each problem's last group, counted in the groups of all problems."""
         self._repeats = np.zeros(len(self._ids))
         self._kinds = np.full(len(self._ids), _UNKNOWN, dtype=np.intp)
         self._start_from(counts or {}, rates or {})
@@ -104,27 +109,36 @@ class Selector:
         places = (
             np.arange(len(self)) if is_whole else self._random.choice(len(self), size, replace=False, shuffle=False)
         )
+        # Taking the n shortest of these random waits is weighted sampling without replacement.
         waits = self._random.standard_exponential(len(places)) / self._weights(places)
         soonest = np.argpartition(waits, n - 1)[:n] if n else places[:0]
-        return [self._ids[place] for place in places[soonest[np.argsort(waits[soonest])]]]
+        in_order = soonest[np.argsort(waits[soonest])]
+        return [self._ids[place] for place in places[in_order]]
 
     def update(self, id: Hashable, rewards: Iterable[float | None]) -> None:
         """Learn from one group's rewards, which should lie between 0 and 1. None and NaN are left out."""
-        if (place := self._places.get(id)) is None:
+        place = self._places.get(id)
+        if place is None:
             raise HardsetError(f"{id!r} is not among the Selector's ids")
         scored = [float(each) for each in rewards if each is not None and not isnan(each)]
         if not scored:
             return
-        kind, is_live = self._kinds[place], min(scored) < max(scored)
+        kind = self._kinds[place]
+        is_live = min(scored) < max(scored)
         if len(scored) > 1:
-            rows = [self._sources[place], -1]
+            rows = [self._sources[place], -1]  # that of its own source, and that of all the sources
             self._groups[rows, kind] += 1
             pace = 1 / np.minimum(self._groups[rows, kind] + _FIRST_GUESS_GROUPS, _MEMORY_GROUPS)
             self._live[rows, kind] += pace * (is_live - self._live[rows, kind])
-        mean, old = min(max(sum(scored) / len(scored), 0), 1), self._rates[place]
-        rate = mean if kind < _LIVE else _OLD_RATE_WEIGHT * old + (1 - _OLD_RATE_WEIGHT) * mean
-        goes_on = kind >= _NEVER_RIGHT and (kind >= _OFTEN_RIGHT) == (mean > 0)
-        streak = 0 if is_live else goes_on * self._streaks[place] + len(scored) / self._group_size
+        mean = min(max(sum(scored) / len(scored), 0), 1)
+        has_old_rate = kind >= _LIVE
+        rate = _OLD_RATE_WEIGHT * self._rates[place] + (1 - _OLD_RATE_WEIGHT) * mean if has_old_rate else mean
+        streak: float = 0
+        if not is_live:
+            streak = len(scored) / self._group_size
+            was_on_a_streak, was_rewarded = kind >= _NEVER_RIGHT, kind >= _OFTEN_RIGHT
+            if was_on_a_streak and was_rewarded == (mean > 0):
+                streak += self._streaks[place]
         self._clock += 1
         self._repeats[place] = min(self._repeats[place] + 1, _MOST_REPEATS)
         self._rates[place], self._streaks[place], self._tried_at[place] = rate, streak, self._clock
@@ -136,42 +150,57 @@ class Selector:
         return {"format": STATE_FORMAT, "ids": self._fingerprint(), "random": self._random.bit_generator.state} | arrays
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Restore a state from `state_dict`, which must be of a Selector with the same ids."""
         if state.get("format") != STATE_FORMAT:
             raise HardsetError(f"this Selector reads a state of format {STATE_FORMAT}, and not {state.get('format')}")
         if state["ids"] != self._fingerprint():
             raise HardsetError("that state is of a Selector with other ids or sources, or with them in another order")
         for name in _LEARNT:
             setattr(self, f"_{name}", np.array(state[name], dtype=getattr(self, f"_{name}").dtype))
-        self._random.bit_generator.state, self._clock = state["random"], int(self._tried_at.max())
+        self._random.bit_generator.state = state["random"]
+        self._clock = int(self._tried_at.max())
 
     def _start_from(self, counts: Mapping[Any, tuple[float, int]], rates: Mapping[Any, float]) -> None:
+        """Give the problems their first kinds. Counts take precedence over a predicted rate."""
         predicted = {self._places[name]: rate for name, rate in rates.items() if name in self._places}
         self._kinds[list(predicted)] = _PREDICTED + np.searchsorted(_RATE_EDGES, list(predicted.values()))
-        counted = {self._places[name]: own for name, own in counts.items() if name in self._places and own[1]}
+        counted = {}
+        for name, own in counts.items():
+            if name in self._places:
+                _, own_rollouts = own
+                if own_rollouts:
+                    counted[self._places[name]] = own
         successes, rollouts = np.array(list(counted.values()), dtype=float).reshape(-1, 2).T
         if not np.all((successes >= 0) & (successes <= rollouts)):
             raise HardsetError("counts should be (successes, rollouts), with no more successes than rollouts")
-        places, is_mixed = list(counted), (successes > 0) & (successes < rollouts)
+        places = list(counted)
+        is_mixed = (successes > 0) & (successes < rollouts)
         self._rates[places] = successes / rollouts
         self._streaks[places] = np.where(is_mixed, 0, rollouts / self._group_size)
         self._kinds[places] = _kinds_of(self._rates[places], self._streaks[places], successes > 0)
 
     def _weights(self, places: NDArray[np.intp]) -> Floats:
-        own = self._groups[:-1] / (self._groups[:-1] + _OWN_SOURCE_GROUPS)
-        by_kind = (own * self._live[:-1] + (1 - own) * self._live[-1]) ** _SHARPNESS
+        """Return the weight with which each of the problems at these places is picked."""
+        groups_by_source, live_by_source, live_overall = self._groups[:-1], self._live[:-1], self._live[-1]
+        own_share = groups_by_source / (groups_by_source + _OWN_SOURCE_GROUPS)
+        by_kind = (own_share * live_by_source + (1 - own_share) * live_overall) ** _SHARPNESS
         # A problem that has never been tried is as worth trying as any, so a cold start is uniform at first.
         by_kind[:, _UNKNOWN] = by_kind[:, _LIVE:_NEVER_RIGHT].max(axis=1)
         sources, parents = self._sources[places], self._parents[places]
         kinds = self._kinds[places]
         weights: Floats = by_kind[sources, kinds]
         copies = np.flatnonzero(parents >= 0)
-        is_within_reach = (self._kinds[parents[copies]] > _LIVE) & ~_is_unsolved(self._kinds[parents[copies]])
+        parent_kinds = self._kinds[parents[copies]]
+        is_within_reach = (parent_kinds > _LIVE) & ~_is_unsolved(parent_kinds)
         weights[copies[is_within_reach]] = 0
-        waits = np.minimum((self._clock - self._tried_at[places]) / len(self), _LONGEST_WAIT) * _is_unsolved(kinds)
+        passes_since_tried = np.minimum((self._clock - self._tried_at[places]) / len(self), _LONGEST_WAIT)
+        waits = passes_since_tried * _is_unsolved(kinds)  # 0 for every problem that is not unsolved
         weights += (_FLOOR + _RETURN * waits * waits * waits) * weights.max() + 1e-12
         weights /= (1 + self._repeats[places]) ** _FRESHNESS
-        if len(by_kind) > 1:
-            totals, sizes = np.bincount(sources, weights, len(by_kind)), np.bincount(sources, minlength=len(by_kind))
+        source_count = len(by_kind)
+        if source_count > 1:  # raise the weights of any source that would get less than its least share
+            totals = np.bincount(sources, weights, source_count)
+            sizes = np.bincount(sources, minlength=source_count)
             least = _LEAST_SHARE * weights.mean() * sizes
             weights *= np.maximum(least / np.maximum(totals, 1e-300), 1)[sources]
         return weights
@@ -184,7 +213,11 @@ _LEARNT: Sequence[str] = ("rates", "streaks", "tried_at", "repeats", "kinds", "l
 
 
 def _kinds_of(rates: Floats, streaks: Floats, has_reward: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """A streak of 0 means that it was last seen live. `has_reward` is whether its streak is of a reward above 0."""
+    """Return each problem's kind, from its pass rate and its streak.
+
+    A streak of 0 means that the problem was last seen live. `has_reward` says whether its streak is of a reward above
+    0.
+    """
     of_streak = np.where(has_reward, _OFTEN_RIGHT, _NEVER_RIGHT) + np.searchsorted(_STREAK_EDGES, streaks)
     return np.where(streaks > 0, of_streak, _LIVE + np.searchsorted(_RATE_EDGES, rates))
 

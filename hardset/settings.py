@@ -9,7 +9,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 
 from hardset.errors import HardsetError
 
-_SECRET = re.compile(r"((hf|hub|access|auth)[-_]|^)token$|api[-_]?key$|password|secret|authorization", re.IGNORECASE)
+_TOKEN = r"((hf|hub|access|auth)[-_]|^)token$"  # hf_token or token, but not pad_token
+_API_KEY = r"api[-_]?key$"  # x-api-key
+_SECRET_WORD = r"password|secret|authorization"  # client_secret
+_SECRET = re.compile(f"{_TOKEN}|{_API_KEY}|{_SECRET_WORD}", re.IGNORECASE)
 
 
 def is_secret(key: str) -> bool:
@@ -22,13 +25,17 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, int | float) else value
 
 
-def _fit_to_record(value: Any) -> Any:
-    for key in value if isinstance(value, dict) else ():
-        if is_secret(str(key)):
-            raise ValueError(f"'{key}' would be written to the manifest; give keys through the environment")
-    if isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            _fit_to_record(item)
+def _check_recordable(value: Any) -> Any:
+    """Return the value if a manifest can hold it. Raises ValueError for a secret, or for what JSON cannot hold."""
+    if isinstance(value, dict):
+        for key in value:
+            if is_secret(str(key)):
+                raise ValueError(f"'{key}' would be written to the manifest; give keys through the environment")
+        for item in value.values():
+            _check_recordable(item)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            _check_recordable(item)
     elif not isinstance(value, str | int | float | None):
         raise ValueError(f"holds a {type(value).__name__}, which JSON cannot; write it as text in quotes")
     return value
@@ -45,20 +52,23 @@ Function = Annotated[str, AfterValidator(_is_module_and_function)]
 """A user's function, named as module:function."""
 
 Commas = BeforeValidator(_as_list)
-"""Lets a list be written as `a,b,c`, or as its only item."""
+"""The validator that lets a list be written as `a,b,c`, or as its only item."""
 
-Options = Annotated[dict[str, Any], AfterValidator(_fit_to_record)]
+Options = Annotated[dict[str, Any], AfterValidator(_check_recordable)]
 """A table that is handed to another library as it is."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str], where: str = "") -> HardsetError:
-    """The error for a name that does not exist, pointing to the nearest one that does."""
+    """Return the error for a name that does not exist, which points to the nearest one that does."""
     nearest = get_close_matches(name.lower().replace("-", "_"), list(known), n=1, cutoff=0)
     return HardsetError(f"unknown {kind} '{where}{name}'; the nearest is '{where}{nearest[0]}'")
 
 
 class Settings(BaseModel):
-    """A field's docstring is its help on the command line and its entry in docs/settings.md."""
+    """This is the base class of all settings.
+
+    A field's docstring is its help on the command line and its entry in docs/settings.md.
+    """
 
     model_config = ConfigDict(
         extra="forbid",
@@ -88,13 +98,13 @@ class Settings(BaseModel):
 
     @classmethod
     def table(cls, key: str) -> "type[Settings] | None":
-        """The settings model nested under `key`, if there is one."""
+        """Return the settings model that is nested under `key`, if there is one."""
         kind = cls.model_fields[key].annotation if key in cls.model_fields else None
         return kind if isinstance(kind, type) and issubclass(kind, Settings) else None
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Those of `values` that are settings of this model."""
+        """Return the items of `values` that are settings of this model."""
         return {key: value for key, value in values.items() if key in cls.model_fields}
 
     @classmethod

@@ -24,11 +24,17 @@ _EVIDENCE = (
     *("rollouts", "successes", "mean_reward", "model_counts", "predicted_pass_rate"),
 )
 _GROUP_SIZE = 8
-"""A dataset is not told verl's. It only sets the unit in which the selector counts a streak of equal rewards."""
+"""The assumed group size, as a dataset is not told verl's.
+
+It only sets the unit in which the selector counts a streak of equal rewards.
+"""
 
 
 class AdaptiveDataset(RLHFDataset):  # type: ignore[misc]
-    """For `data.custom_cls`. verl makes its validation set with the same class, and that one is left in order."""
+    """This dataset hands out the selector's picks. It is for `data.custom_cls`.
+
+    verl makes its validation set with the same class, and that one is left in order.
+    """
 
     def __init__(self, data_files: Any, tokenizer: Any, config: Any, *others: Any, **named: Any) -> None:
         super().__init__(data_files, tokenizer, config, *others, **named)
@@ -39,7 +45,8 @@ class AdaptiveDataset(RLHFDataset):  # type: ignore[misc]
             raise HardsetError("adaptive selection needs data.val_files to differ from data.train_files")
         if config.dataloader_num_workers:
             raise HardsetError("adaptive selection needs data.dataloader_num_workers=0, as a worker learns no rewards")
-        if not {"id", "successes", "rollouts"} <= set(columns := self.dataframe.column_names):
+        columns = self.dataframe.column_names
+        if not {"id", "successes", "rollouts"} <= set(columns):
             raise HardsetError("adaptive selection needs the rows of `hardset export --format verl`")
         rows = self.dataframe.select_columns([name for name in _EVIDENCE if name in columns])
         problems = (Problem(question="", answer="", family_id=row["id"], **row) for row in rows)
@@ -57,16 +64,20 @@ class AdaptiveDataset(RLHFDataset):  # type: ignore[misc]
         found = defaultdict(list)
         for group, extra_info, reward in zip(groups, extra_infos, rewards, strict=True):
             found[extra_info["id"], group].append(reward)
-        for (name, _), own in sorted(found.items()):  # rollouts end in any order, and the picks must not depend on it
-            self.selector.update(name, own)
+        # Rollouts end in any order, and the picks must not depend on it.
+        for (name, _), group_rewards in sorted(found.items()):
+            self.selector.update(name, group_rewards)
 
     def on_batch_end(self, batch: Any) -> None:
-        """verl's earlier trainer, that of `trainer.use_v1=False`, calls this after each step and needs no sampler."""
+        """Learn from a step's rewards.
+
+        verl's earlier trainer, that of `trainer.use_v1=False`, calls this after each step and needs no sampler.
+        """
         rewards = batch.batch["token_level_scores"].sum(-1).tolist()
         self.learn(batch.non_tensor_batch["uid"], batch.non_tensor_batch["extra_info"], rewards)
 
     def state_dict(self) -> dict[str, Any]:
-        """verl's data loader keeps this in each checkpoint."""
+        """Return the selector's state, which verl's data loader keeps in each checkpoint."""
         return self.selector.state_dict() if self.selector is not None else {}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -75,7 +86,10 @@ class AdaptiveDataset(RLHFDataset):  # type: ignore[misc]
 
 
 class AdaptiveSampler(ReplayBuffer):  # type: ignore[misc]
-    """For `trainer.v1.sampler.custom_sampler`. It samples as verl's own does, and passes the rewards on."""
+    """This sampler samples as verl's own does, and passes the rewards on to the dataset.
+
+    It is for `trainer.v1.sampler.custom_sampler`.
+    """
 
     def __init__(self, trainer_mode: str, *others: Any, **named: Any) -> None:
         if trainer_mode != "sync":
@@ -96,5 +110,5 @@ class AdaptiveSampler(ReplayBuffer):  # type: ignore[misc]
 
 
 def _values(column: Iterable[Any]) -> list[Any]:
-    """TensorDict may wrap each value that is not a tensor."""
+    """Return a column's plain values. TensorDict may wrap each value that is not a tensor."""
     return [getattr(value, "data", value) for value in column]

@@ -24,7 +24,8 @@ def counted_by_source(folder: Path, shards: Sequence[Shard], names: Sequence[str
             for source, _, rows in _tallies(path, "band"):
                 kept[source] += rows
             for source, band, rows in _tallies(path, "band", pc.field("prefix").is_null()):
-                bands[source][band] += rows if band else 0
+                if band:
+                    bands[source][band] += rows
         elif shard.path.startswith("rejected/"):
             for source, reason, rows in _tallies(path, "reason"):
                 reasons[source][reason] += rows
@@ -39,7 +40,7 @@ def counted_by_source(folder: Path, shards: Sequence[Shard], names: Sequence[str
 
 
 def _tallies(path: Path, column: str, only: pc.Expression | None = None) -> Iterator[tuple[str, str, int]]:
-    """Give each pair of a source and a value of the column, with its number of rows."""
+    """Yield `(source, value, rows)` for each pair of a source and a value of the column."""
     table = pq.read_table(path, columns=["source", column], filters=only)
     for group in table.group_by(["source", column], use_threads=False).aggregate([([], "count_all")]).to_pylist():
         yield group["source"], group[column], group["count_all"]

@@ -9,7 +9,7 @@ canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default
 
 
 def digest(value: Any) -> str:
-    """SHA-256 of the value's canonical JSON, in hex."""
+    """Return the SHA-256 of the value's canonical JSON, in hex."""
     return hashlib.sha256(canonical_json(value).encode()).hexdigest()
 
 

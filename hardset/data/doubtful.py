@@ -18,11 +18,11 @@ DOUBTFUL_SCHEMA = pa.schema(
 
 
 class NearMiss(NamedTuple):
-    """The benchmark's item that a row resembles. Its fields are the list's columns after the row's own."""
+    """A near miss is a benchmark's item that a row resembles. Its fields are the list's columns after the row's own."""
 
     benchmark: str
     item: str
-    """Its place, such as "math500.jsonl line 12"."""
+    """The item's place, such as "math500.jsonl line 12"."""
     item_question: str
     item_answer: str
     resemblance: float
@@ -31,13 +31,16 @@ class NearMiss(NamedTuple):
 
 
 class DoubtfulList(Listing):
-    """A near miss is noted when a row is checked, and listed only if the row is then kept."""
+    """This list holds the near misses of the kept rows.
+
+    A near miss is noted when a row is checked, and listed only if the row is then kept.
+    """
 
     def __init__(self, path: Path) -> None:
         super().__init__(path, DOUBTFUL_SCHEMA)
         self._noted: dict[tuple[str | None, str], NearMiss] = {}
         self.by_benchmark: Counter[str] = Counter()
-        """The number of rows listed."""
+        """The number of rows listed for each benchmark."""
 
     def note(self, problem: Problem, near_miss: NearMiss) -> None:
         self._noted[problem.id, problem.answer] = near_miss  # an id does not depend on the gold, and a near miss does
@@ -46,9 +49,9 @@ class DoubtfulList(Listing):
         """List a kept row if it, or the row that it was rewritten from, is a near miss."""
         if not self._noted:
             return
-        near_miss = self._noted.get((problem.id, problem.answer)) or self._noted.get(
-            (problem.parent_id, problem.answer)
-        )
+        near_miss = self._noted.get((problem.id, problem.answer))
+        if near_miss is None:
+            near_miss = self._noted.get((problem.parent_id, problem.answer))
         if near_miss is None:
             return
         self.add({"id": problem.id, "question": problem.question, "answer": problem.answer} | near_miss._asdict())

@@ -23,7 +23,10 @@ RETIRED = "retired"
 
 @dataclass(frozen=True)
 class Merge:
-    """How the jobs' values of one figure become one value. It is given each job's value, and its counts of rows."""
+    """A Merge is a rule that makes one value of the jobs' values of a figure.
+
+    It is given each job's value, and each job's counts of rows.
+    """
 
     merged: Callable[[Sequence[Any], Sequence["Counts"]], Any]
 
@@ -41,13 +44,21 @@ def _merge_by_key(tables: Sequence[dict[str, "Figures"]], counts: Sequence["Coun
 
 
 def _merge_present(rule: Merge, values: Sequence[Any], counts: Sequence["Counts"]) -> Any:
+    """Merge the values that are not None, or return None if no job has one."""
     present = [place for place, value in enumerate(values) if value is not None]
-    return rule.merged([values[place] for place in present], [counts[place] for place in present]) if present else None
+    if not present:
+        return None
+    return rule.merged([values[place] for place in present], [counts[place] for place in present])
 
 
 def mean_over(rows: Literal["input", "kept"]) -> Merge:
     """Average a share, weighing each job by its input rows or its kept rows."""
-    return Merge(lambda shares, counts: round(fmean(shares, [max(getattr(each, rows), 1) for each in counts]), 4))
+
+    def weighted_mean(shares: Sequence[float], counts: Sequence["Counts"]) -> float:
+        weights = [max(getattr(each, rows), 1) for each in counts]
+        return round(fmean(shares, weights), 4)
+
+    return Merge(weighted_mean)
 
 
 ADD = Merge(lambda values, counts: sum(values))
@@ -58,14 +69,14 @@ SAME_IN_EACH = Merge(lambda values, counts: values[0])
 NESTED = Merge(lambda values, counts: type(values[0]).merged(values, counts))
 NESTED_BY_KEY = Merge(_merge_by_key)
 LEFT_OUT = Merge(lambda values, counts: None)
-"""For a figure that cannot be worked out from the jobs' own, such as an interval."""
+"""The rule for a figure that cannot be worked out from the jobs' own, such as an interval."""
 
 Count = Annotated[int, ADD]
 Tallies = Annotated[dict[str, int], ADD_BY_KEY]
 
 
 class Figures(BaseModel):
-    """A field whose default is None is stored only when it is set."""
+    """This is the base class of all figures. A field whose default is None is stored only when it is set."""
 
     model_config = ConfigDict(defer_build=True)
 
@@ -80,14 +91,14 @@ class Figures(BaseModel):
 
     @model_serializer(mode="wrap")
     def _without_unset_options(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        unset = {name for name, field in type(self).model_fields.items() if field.default is None}
-        return {name: value for name, value in serialize(self).items() if value is not None or name not in unset}
+        optional = {name for name, field in type(self).model_fields.items() if field.default is None}
+        return {name: value for name, value in serialize(self).items() if value is not None or name not in optional}
 
 
 class RolloutCounts(Figures):
     used: Count
     fixed: Count
-    """What the stage would have taken with the full count for every problem."""
+    """The number of rollouts that the stage would have taken with the full count for every problem."""
     truncated: Annotated[int | None, ADD] = None
 
 
@@ -95,7 +106,7 @@ class BenchmarkHits(Figures):
     problems: Annotated[int, SAME_IN_EACH]
     hits: Count
     doubtful: Annotated[int | None, ADD] = None
-    """Kept rows that resemble one of its problems. A manifest may lack it."""
+    """The number of kept rows that resemble one of the benchmark's problems. A manifest may lack this field."""
 
 
 class SourceCounts(Figures):
@@ -105,25 +116,28 @@ class SourceCounts(Figures):
 
     @property
     def rows(self) -> int:
-        """The rows that came in or were added."""
+        """Return the number of rows that came in or were added."""
         return self.kept + sum(self.reasons.values())
 
 
 class AmendmentCounts(Figures):
-    """What has come of a person's decisions, up to this stage. The tables name a row by its id and its old gold."""
+    """These figures say what has come of a person's decisions, up to this stage.
+
+    The tables name a row by its id and its old gold.
+    """
 
     decisions: Annotated[dict[str, int], SAME_IN_EACH]
-    """By their kind: gold, keep or drop."""
+    """The number of decisions of each kind: gold, keep or drop."""
     contaminated: Annotated[int, SAME_IN_EACH] = 0
-    """Those that keep a row which matched a benchmark."""
+    """The number of decisions that keep a row which matched a benchmark."""
     unmatched: Annotated[dict[str, str], IN_ALL] = {}
     """The kind of each decision that has met no row."""
     other_golds: Annotated[dict[str, str], IN_ANY] = {}
-    """For those of them whose id is there, the gold that the input has now."""
+    """The gold that the input has now, for each unmatched decision whose id is in the input."""
     still_dropped: Annotated[dict[str, str], IN_ANY] = {}
     """The reason for each row that was kept or corrected, and then dropped all the same."""
     contradicted: Annotated[dict[str, str], IN_ANY] = {}
-    """For each new gold whose rollouts agree on another answer, that answer."""
+    """The answer that the rollouts agree on, for each new gold that they contradict."""
 
     def applied(self) -> dict[str, int]:
         """Count the decisions that met a row, under the words that the summary and the card use."""
@@ -152,23 +166,27 @@ def _the_first_few(rows: Sequence[str], most: int = 5) -> str:
 
 
 class StageFigures(Figures):
-    """The figures that any stage may have. The summary, the card and the report show these for every stage alike."""
+    """These are the figures that any stage may have.
+
+    The summary, the card and the report show them for every stage alike.
+    """
 
     tasks: Annotated[dict[str, int] | None, ADD_BY_KEY] = None
-    """Kept rows by their task."""
+    """The number of kept rows of each task."""
     bands: Annotated[dict[str, int] | None, ADD_BY_KEY] = None
-    """Kept rows by their band, guided rows aside."""
+    """The number of kept rows in each band, without the guided rows."""
     rollouts: Annotated[RolloutCounts | None, NESTED] = None
-    """Set if the stage measured the policy."""
+    """The counts of rollouts, if the stage measured the policy."""
     benchmarks: Annotated[dict[str, BenchmarkHits] | None, NESTED_BY_KEY] = None
-    """Set if the stage looked for contamination."""
+    """The matches with each benchmark, if the stage looked for contamination."""
     sources: Annotated[dict[str, SourceCounts] | None, NESTED_BY_KEY] = None
-    """Set if the rows are a mix of several sources."""
+    """The counts of each source, if the rows are a mix of several."""
     amendments: Annotated[AmendmentCounts | None, NESTED] = None
-    """Set if this stage or an earlier one was given decisions."""
+    """The results of a person's decisions, if this stage or an earlier one was given any."""
 
     @classmethod
     def of(cls, manifest: "Manifest") -> Self:
+        """Read the figures from a manifest's `stats`."""
         try:
             return cls.model_validate(manifest.stats)
         except ValidationError as error:

@@ -28,7 +28,7 @@ from hardset.errors import HardsetError, RowError
 
 log = logging.getLogger("hardset")
 WORK = ".hardset"
-"""Holds the lock and unfinished output, and marks the folder as one that hardset may write over."""
+"""The subfolder for the lock and unfinished output. It marks a folder as one that hardset may write over."""
 CARD = "README.md"
 REPORT = "report.html"
 PHASE_FOLDER = re.compile(r"phase-\d+")
@@ -47,16 +47,22 @@ def claim(folder: Path, owner: str, writes: Sequence[str], part: int | None = No
     present = [name for name in (*writes, MANIFEST, CARD) if (folder / name).exists()]
     mark = folder / WORK / "owner"
     manifest = Manifest.read(folder)
-    previous = manifest.stage if manifest else mark.read_text() if mark.exists() else ""
+    if manifest:
+        previous = manifest.stage
+    elif mark.exists():
+        previous = mark.read_text()
+    else:
+        previous = ""
     if previous not in ("", owner) and present:
         raise HardsetError(f"{folder} holds the output of `hardset {previous}`; choose another --out")
-    if not previous and (foreign := [name for name in present if name in writes]):
+    foreign = [name for name in present if name in writes]
+    if foreign and not previous:
         raise HardsetError(f"{folder / foreign[0]} exists and hardset did not write it; choose another --out")
     own = _workspace(folder, part)
     own.mkdir(parents=True, exist_ok=True)
     rivals = (folder / WORK).glob("part-*/lock") if part is None else [folder / WORK / "lock"]
     with ExitStack() as held:
-        with _turn(folder):
+        with _shared_lock(folder):
             try:
                 held.enter_context(FileLock(own / "lock").acquire(blocking=False))
                 for path in rivals:
@@ -73,8 +79,8 @@ def _workspace(folder: Path, part: int | None) -> Path:
     return folder / WORK if part is None else folder / WORK / f"part-{part}"
 
 
-def _turn(folder: Path) -> FileLock:
-    """Held briefly, to change what the jobs of an array share."""
+def _shared_lock(folder: Path) -> FileLock:
+    """Return the lock that is held briefly to change what the jobs of an array share."""
     return FileLock(folder / WORK / "turn")
 
 
@@ -101,7 +107,7 @@ def _tally(column: pa.Array | pa.ChunkedArray) -> dict[Any, int]:
 
 
 class Output:
-    """Takes a stage's rows. The folder's earlier contents stay as they were until `commit`."""
+    """An Output takes a stage's rows. The folder's earlier contents stay as they were until `commit`."""
 
     def __init__(
         self,
@@ -128,7 +134,7 @@ class Output:
         self.examples: dict[str, str] = {}
         """The first detail seen for each reason."""
         self.added = 0
-        """Rows that the stage made, kept or not."""
+        """The number of rows that the stage made, kept or not."""
         self.notes: list[str] = []
         self.review = Review()
         """A person's decisions, which have the last word on each row."""
@@ -196,12 +202,14 @@ class Output:
                 self.examples[reason] = details[reasons.index(reason).as_py()].as_py()
 
     def put(self, problem: Problem, why: RowError | None) -> None:
+        """Reject the problem if there is a reason to, and otherwise keep it."""
         if why:
             self.reject(problem, why)
         else:
             self.keep(problem)
 
     def finish(self, input_rows: int) -> tuple[Counts, list[Shard]]:
+        """Write what is left, and return the counts of rows and the shards."""
         kept, rejected = self._kept, self._rejected.rows
         assert input_rows + self.added == kept + rejected, "a row is neither kept nor rejected"
         reasons = dict(self._reasons.most_common())
@@ -209,7 +217,8 @@ class Output:
         stems = sorted(self._writers, key=_data_first_then_phases) or ["data/train"]
         writers = list(map(self._writer, stems))
         shards = [shard for writer in (*writers, self._rejected) for shard in writer.finish()]
-        return counts, [*shards, *(shard for listing in self._listings for shard in listing.finish())]
+        shards += [shard for listing in self._listings for shard in listing.finish()]
+        return counts, shards
 
     def counted(self, figures: StageFigures) -> StageFigures:
         """Return the stage's figures with the kept rows counted by task and by band."""
@@ -217,7 +226,7 @@ class Output:
         return figures.model_copy(update={"tasks": dict(self._tasks.most_common()), "bands": bands})
 
     def passed_through(self) -> list[str]:
-        """Call after `finish`."""
+        """Return the names of the kept rows' pass-through columns. Call it after `finish`."""
         return next(iter(self._writers.values())).passed_through
 
     def commit(self, manifest: Manifest, figures: type[StageFigures], stale: Sequence[str] = ()) -> None:
@@ -226,7 +235,7 @@ class Output:
         `figures` says how to merge those of an array's jobs, and `stale` are folders of an earlier run to remove.
         """
         if manifest.parts:
-            with _turn(self.folder):
+            with _shared_lock(self.folder):
                 return self._commit_part(manifest, figures)
         for path in (self.folder / MANIFEST, *self.folder.glob(f"{WORK}/part-*/{MANIFEST}")):
             path.unlink(missing_ok=True)
@@ -246,13 +255,17 @@ class Output:
         shutil.rmtree(self.scratch, ignore_errors=True)
 
     def _commit_part(self, manifest: Manifest, figures: type[StageFigures]) -> None:
-        """Join it to the parts that are there from the same job. The folder's manifest is then that of them all."""
+        """Join this job's part to those of the same array that are already there.
+
+        The folder's manifest is then that of them all.
+        """
         home = self.scratch.parent
         for path in (self.folder / MANIFEST, home / MANIFEST):
             path.unlink(missing_ok=True)
         parts = []
         for place in self.folder.glob(f"{WORK}/part-*"):
-            if (other := Manifest.read(place)) and job_of(other) == job_of(manifest):
+            other = Manifest.read(place)
+            if other and job_of(other) == job_of(manifest):
                 parts.append(other)
             elif other:
                 log.warning("replacing --shard %s, which had another input or settings", other.settings["shard"])

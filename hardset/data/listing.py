@@ -14,7 +14,7 @@ _GROUP_ROWS = 500
 
 
 class Listing:
-    """One Parquet file, written a few lines at a time. With no lines there is no file."""
+    """A Listing is one Parquet file, written a few lines at a time. With no lines there is no file."""
 
     def __init__(self, path: Path, schema: pa.Schema) -> None:
         self._path, self._schema = path, schema

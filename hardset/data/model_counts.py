@@ -37,21 +37,24 @@ def with_counts_recorded(problem: Problem, model: str, origin: Origin, key: str,
 
 
 class Measurement(NamedTuple):
-    """What a name means in a set's `model_counts`."""
+    """A Measurement is what one name refers to in a set's `model_counts`."""
 
     label: str
     keys: frozenset[str]
-    """Several if that model measured different rows at different times, as the sources of a mix."""
+    """The policies' keys. A model has several if it measured different rows at different times, as in a mix."""
 
     def counts_in(self, problem: Problem) -> ModelCounts | None:
         return next((each for each in reversed(problem.model_counts or ()) if each["key"] in self.keys), None)
 
 
 class Measurements:
-    """The models of a whole set. Of two that share a name and a row, the later is NAME and the earlier NAME~1."""
+    """This index finds the models that have measured a set, by their names.
+
+    Of two that share a name and a row, the later is NAME and the earlier NAME~1.
+    """
 
     def __init__(self, rows: Iterable[Iterable[ModelCounts] | None], but_not: str | None = None) -> None:
-        """`rows` are each row's `model_counts`. The measurement with the key `but_not` is left out."""
+        """Index `rows`, which are each row's `model_counts`. The measurement with the key `but_not` is left out."""
         orders = {tuple((each["model"], each["key"]) for each in row or () if each["key"] != but_not) for row in rows}
         self._labels = {key: label for order in orders for label, key in order}
         namesakes = {
@@ -60,9 +63,11 @@ class Measurements:
             for (label, earlier), (other, later) in combinations(order, 2)
             if label == other
         }
-        in_order = {pair for pair in namesakes if pair[::-1] not in namesakes}  # the sources of a mix may disagree
+        # The sources of a mix may disagree on which came first, and such a pair is left out.
+        in_order = {(earlier, later) for earlier, later in namesakes if (later, earlier) not in namesakes}
         self._back = dict.fromkeys(self._labels, 0)
-        for _ in in_order:
+        """The number after the ~ in each key's name. It is 0 for the latest of a name."""
+        for _ in in_order:  # as many passes as the longest chain could need
             for earlier, later in sorted(in_order):
                 self._back[earlier] = max(self._back[earlier], self._back[later] + 1)
 
@@ -70,15 +75,23 @@ class Measurements:
         return self._labels[key] + (f"~{self._back[key]}" if self._back[key] else "")
 
     def find(self, typed: str) -> Measurement:
-        """A name may be typed with its folders, or without its owner or its revision.
+        """Return the measurement that the user means by a name.
+
+        A name may be typed with its folders, or without its owner or its revision.
 
         Raises LookupError, with a message, if none or several fit.
         """
         labels = set(self._labels.values())
-        earlier = None if typed in labels else re.fullmatch(r"(.+)~(\d{1,4})", typed)
-        name, back = (earlier[1], int(earlier[2])) if earlier else (typed, 0)
-        name = name if name in labels else short_name(name.strip())
-        fitting = [name] if name in labels else [each for each in labels if name.lower() in _short_forms(each.lower())]
+        name, back = typed, 0
+        if typed not in labels and (numbered := re.fullmatch(r"(.+)~(\d{1,4})", typed)):  # such as my-model~1
+            name, digits = numbered.groups()
+            back = int(digits)
+        if name not in labels:
+            name = short_name(name.strip())
+        if name in labels:
+            fitting = [name]
+        else:
+            fitting = [label for label in labels if name.lower() in _short_forms(label.lower())]
         if len(fitting) > 1:
             raise LookupError(f"'{typed}' could be any of {_listed(fitting)}; give the whole name")
         keys = frozenset(key for key, label in self._labels.items() if label in fitting and self._back[key] == back)
@@ -90,6 +103,7 @@ class Measurements:
 
 
 def _short_forms(label: str) -> set[str]:
+    """Return the label with and without its owner, and with and without its revision."""
     without_revision = label.rpartition("@")[0] or label
     return {label, without_revision, label.rpartition("/")[2], without_revision.rpartition("/")[2]}
 

@@ -11,6 +11,7 @@ from hardset.errors import HardsetError
 
 
 def job_of(manifest: Manifest) -> str:
+    """Return a hash that all the jobs of one array share."""
     assert manifest.parts
     return digest([manifest.stage, manifest.input.fingerprint, manifest.parts.of, manifest.parts.settings])
 
@@ -20,12 +21,14 @@ def joined(manifests: Sequence[Manifest], figures: type[StageFigures]) -> Manife
     manifests = sorted(manifests, key=lambda each: each.parts.done if each.parts else [])
     first = manifests[0]
     assert first.parts
-    counts, costs = [each.counts for each in manifests], [each.cost for each in manifests if each.cost is not None]
+    counts = [each.counts for each in manifests]
+    costs = [each.cost for each in manifests if each.cost is not None]
     reasons = sum((Counter(each.reasons) for each in counts), Counter[str]())
     totals = {name: sum(getattr(each, name) for each in counts) for name in ("input", "added", "kept", "rejected")}
     done = [number for each in manifests if each.parts for number in each.parts.done]
     shards = [shard for each in manifests for shard in each.shards]
     uses = [use for each in manifests for use in each.models]
+    roles = dict.fromkeys(use.role for use in uses)
     return first.model_copy(
         update={
             "settings": first.settings | {"shard": None},
@@ -33,7 +36,7 @@ def joined(manifests: Sequence[Manifest], figures: type[StageFigures]) -> Manife
             "counts": Counts(**totals, reasons=dict(reasons.most_common())),
             "tokens": Usage(**_tokens([each.tokens for each in manifests])),
             "cost": sum(costs) if costs else None,
-            "models": [_use([use for use in uses if use.role == role]) for role in dict.fromkeys(u.role for u in uses)],
+            "models": [_use([use for use in uses if use.role == role]) for role in roles],
             "stats": figures.merged(list(map(figures.of, manifests)), counts).model_dump(mode="json"),
             "notes": _notes(manifests),
             "shards": sorted(shards, key=lambda shard: shard.path),
@@ -42,10 +45,18 @@ def joined(manifests: Sequence[Manifest], figures: type[StageFigures]) -> Manife
 
 
 def check_whole(where: object, parts: Parts | None) -> None:
-    if parts and (missing := sorted(set(range(parts.of)) - set(parts.done))):
-        listing = ", ".join(f"{number}/{parts.of}" for number in missing[:12]) + ", ..." * (len(missing) > 12)
-        also = f" ({parts.of}/{parts.of} is 0/{parts.of})" * (missing[0] == 0)
-        raise HardsetError(f"{where} lacks the rows of --shard {listing}{also}; run those, or wait for them to end")
+    """Raise HardsetError if the rows of some job of the array are missing."""
+    if not parts:
+        return
+    missing = sorted(set(range(parts.of)) - set(parts.done))
+    if not missing:
+        return
+    listing = ", ".join(f"{number}/{parts.of}" for number in missing[:12])
+    if len(missing) > 12:
+        listing += ", ..."
+    if 0 in missing:
+        listing += f" ({parts.of}/{parts.of} is 0/{parts.of})"
+    raise HardsetError(f"{where} lacks the rows of --shard {listing}; run those, or wait for them to end")
 
 
 def _tokens(usages: Sequence[Usage]) -> dict[str, Tokens]:
@@ -58,7 +69,11 @@ def _use(uses: Sequence[ModelUsage]) -> ModelUsage:
 
 
 def _notes(manifests: Iterable[Manifest]) -> list[str]:
-    """Those that hold counts say whose they are."""
-    notes = ((each.settings.get("shard"), note) for each in manifests for note in each.notes)
-    marked = (f"Shard {shard}: {note}" if shard and any(map(str.isdigit, note)) else note for shard, note in notes)
-    return list(dict.fromkeys(marked))
+    """Return the jobs' notes without repeats. A note with a number in it is marked with its shard."""
+    notes = []
+    for manifest in manifests:
+        shard = manifest.settings.get("shard")
+        for note in manifest.notes:
+            has_a_number = any(map(str.isdigit, note))
+            notes.append(f"Shard {shard}: {note}" if shard and has_a_number else note)
+    return list(dict.fromkeys(notes))

@@ -18,17 +18,24 @@ StoppedBy = Literal["cap", "band", "range", "rank", "success", "imported"]
 Doubt = Literal["suspect_gold", "truncation"]
 Preservation = Literal["certified", "confirmed", "undetermined", "refuted"]
 Origin = Literal["measured", "imported", "reported", "training"]
-"""Sampled by hardset; sampled elsewhere and graded by hardset; only a count from elsewhere; or a training group."""
+"""Where counts came from.
+
+`measured`: sampled by hardset. `imported`: sampled elsewhere and graded by hardset. `reported`: only a count from
+elsewhere. `training`: a training group.
+"""
 
 MATH, CODE, MULTIPLE_CHOICE = "math", "code", "multiple_choice"
 BUILT_IN_TASKS = (MATH, CODE, MULTIPLE_CHOICE)
-"""Any other `task_kind` is a task of the user's own."""
+"""The tasks that come with hardset. Any other `task_kind` is a task of the user's own."""
 GOLD_CHANGED = "gold changed from {old} to {new}"
 """What `amended` says of a corrected row. The old gold is read back from it, so its words must never change."""
 
 
 class Subproblem(TypedDict):
-    """What defines the letter that a rewrite has for a number. Only a certified one has a family and a level."""
+    """A Subproblem defines the letter that a rewrite has in place of a number.
+
+    Only a certified one has a family and a level.
+    """
 
     text: str
     variable: str | None
@@ -38,19 +45,19 @@ class Subproblem(TypedDict):
 
 
 class ModelCounts(TypedDict):
-    """How one model did on a problem."""
+    """These counts say how one model did on a problem."""
 
     model: str
-    """Its name without any folders, and with `@revision` if it was given one."""
+    """The model's name without any folders, and with `@revision` if it was given one."""
     origin: Origin
     rollouts: int
     successes: int
     pass_rate: float | None
     band: Band | None
     key: str
-    """That of the manifest's policy, which all the rows of one measurement share."""
+    """The key of the manifest's policy, which all the rows of one measurement share."""
     samples: str | None
-    """For imported rollouts, the hash that they are stored under."""
+    """The hash that the rollouts are stored under, if they were imported."""
 
 
 def problem_id(
@@ -73,12 +80,16 @@ def problem_id(
 
 
 def answer_text(value: Any) -> str:
-    """A gold answer as the string that is stored. Raises RowError for a value that cannot be one."""
+    """Return a gold answer as the string that is stored. Raises RowError for a value that cannot be one."""
     if isinstance(value, list | tuple):
         return ", ".join(map(answer_text, value))
     if isinstance(value, float | Decimal):  # in full, as a model would write it: 43 for 43.0, and no exponent
+        is_nan = value != value
+        if is_nan:
+            return ""
         is_noisy = isinstance(value, float) and not value.is_integer()  # 0.1 + 0.2 is 0.3 to fifteen digits
-        return "" if value != value else format(Decimal(f"{value:.15g}" if is_noisy else str(value)).normalize(), "f")
+        digits = f"{value:.15g}" if is_noisy else str(value)
+        return format(Decimal(digits).normalize(), "f")
     if not isinstance(value, str | Integral | None):
         raise RowError("unreadable", f"the answer should be text or a number, found {brief(repr(value), 80)}")
     return "" if value is None else str(value).replace("\r\n", "\n").strip()
@@ -86,7 +97,7 @@ def answer_text(value: Any) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Problem:
-    """A row of a shard. docs/data.md describes each column."""
+    """A Problem is a row of a shard. docs/data.md describes each column."""
 
     id: str
     question: str
@@ -151,7 +162,7 @@ class Problem:
 
     @property
     def answer_before_review(self) -> str:
-        """The gold as the input had it."""
+        """Return the gold as the input had it."""
         if not self.amended:
             return self.answer
         start, _, end = GOLD_CHANGED.partition("{old}")
@@ -176,35 +187,39 @@ class Problem:
 
     @classmethod
     def of(cls, columns: dict[str, Any]) -> Self:
-        """Do as the constructor does, in a fraction of its time. Most columns fall back on the class's defaults."""
+        """Make a problem as the constructor does, in a fraction of its time.
+
+        Most columns fall back on the class's defaults.
+        """
         assert columns.keys() <= _FIELDS, "a problem has no such column"
         problem = object.__new__(cls)
         object.__setattr__(problem, "__dict__", {"images": [], "extra": {}} | columns)
         return problem
 
     def child(self, aspect: str, question: str, **columns: Any) -> "Problem":
-        """A variant with the same answer, not yet measured."""
+        """Return a variant of this problem that has the same answer, and is not yet measured."""
         inherited = {name: getattr(self, name) for name in _INHERITED}
-        hashes_own_columns = self.is_of_own_task and self.id != problem_id(
-            self.question, self.images, self.starter_code
-        )
+        hashes_own_columns = False
+        if self.is_of_own_task:  # the child's id hashes the row's own columns if its parent's did
+            hashes_own_columns = self.id != problem_id(self.question, self.images, self.starter_code)
         columns |= {"parent_id": self.id, "aspect": aspect}
         if self.answer_before_review != self.answer:
             columns["amended"] = self.amended
         return Problem.new(question, self.answer, hashes_own_columns, **inherited, **columns)
 
     def changed(self, columns: dict[str, Any]) -> Self:
-        """Do as `dataclasses.replace` does, in a fraction of its time."""
+        """Return a copy with these columns changed, as `dataclasses.replace` does but in a fraction of its time."""
         assert columns.keys() <= _FIELDS, "a problem has no such column"
         problem = object.__new__(type(self))
         object.__setattr__(problem, "__dict__", vars(self) | columns)
         return problem
 
     def row(self) -> dict[str, Any]:
+        """Return the problem as a row with every column."""
         return _BLANK_ROW | self.set_columns()
 
     def set_columns(self) -> dict[str, Any]:
-        """Return its row, which may lack columns that are null."""
+        """Return the problem as a row, which may lack the columns that are null."""
         row = vars(self) | self.extra
         if "extra" not in self.extra:
             del row["extra"]
@@ -219,21 +234,24 @@ class Problem:
 
 
 def unmeasured(problem: Problem) -> Problem:
-    """Clear the columns of the latest policy, so that another can measure it. `model_counts` keeps that one's."""
+    """Clear the columns of the latest policy, so that another can measure the problem.
+
+    `model_counts` keeps the counts of that policy.
+    """
     return problem.changed(_UNMEASURED)
 
 
 def never_measured(problem: Problem) -> Problem:
-    """Clear every model's counts, as it no longer has the question or the gold that they were of."""
+    """Clear every model's counts, as the problem no longer has the question or the gold that they were of."""
     return problem.changed(_UNMEASURED | {"model_counts": None})
 
 
 class Row(NamedTuple):
-    """A problem on its way through a stage."""
+    """A Row is a problem on its way through a stage."""
 
     problem: Problem
     fault: RowError | None = None
-    """The reason to reject it, if there is one."""
+    """The reason to reject the problem, if there is one."""
 
 
 COLUMNS = tuple(column.name for column in fields(Problem) if column.name not in ("extra", "other_solutions"))
@@ -243,7 +261,7 @@ SINCE_FORMAT_2 = (
     *("task_kind", "other_answers", "option_texts", "mean_reward", "partial_rewards"),
     *("model_counts", "prefix_oracle", "amended"),
 )
-"""A shard of format 1 lacks these. If it has a column with one of their names, that is the input's own."""
+"""The columns that a shard of format 1 lacks. If it has a column of one of these names, that is the input's own."""
 _INHERITED = (
     *("family_id", "task_kind", "other_answers", "starter_code", "tests", "option_texts"),
     *("images", "source", "split", "extra"),

@@ -6,12 +6,15 @@ from hardset.data.problem import Problem, Row
 
 
 class Review:
-    """Stands for no decisions at all. A stage that is given amendments has an `Amender` in its place."""
+    """This base class stands for no decisions at all.
+
+    A stage that is given amendments has an `Amender` in its place.
+    """
 
     ids: Collection[str] = ()
-    """The rows that it has a decision on."""
+    """The ids of the rows that there is a decision on."""
     has_new_decisions = False
-    """Whether it has any that the stage before did not apply."""
+    """True if there are decisions that the stage before did not apply."""
 
     def read(self, row: Row) -> Row:
         """Return a row that the stage has read or made, with any decision on it or on its parent applied."""

@@ -94,7 +94,7 @@ SCHEMA = pa.schema(
 REJECTION = (pa.field("reason", pa.string(), nullable=False), pa.field("detail", pa.string(), nullable=False))
 PROMPT = pa.field("prompt", pa.list_(pa.struct([("role", pa.string()), ("content", pa.string())])))
 WORKED = "worked_solution"
-"""Where an export keeps the reference solution, as trainers read the gold answer from `solution`."""
+"""The column in which an export keeps the reference solution, as trainers read the gold answer from `solution`."""
 
 
 def _texts(*names: str) -> list[tuple[str, pa.DataType]]:
@@ -108,7 +108,7 @@ DISAGREEMENT_SCHEMA = pa.schema(
     ],
     metadata=SCHEMA.metadata,
 )
-"""An imported rollout whose own score disagrees with hardset's verdict."""
+"""The columns for an imported rollout whose own score disagrees with hardset's verdict."""
 _VERIFICATION = pa.struct([*_texts("language"), ("test_cases", pa.list_(pa.struct(_texts("input", "output", "type"))))])
 EXTRA_INFO = pa.struct(
     [
@@ -138,7 +138,7 @@ TRAINERS_OWN = (
 
 
 def displaced(name: str, taken: Collection[str]) -> str:
-    """The name for an input column whose own name hardset needs: `id` becomes `source_id`."""
+    """Return the name for an input column whose own name hardset needs: `id` becomes `source_id`."""
     while name in taken:
         name = f"source_{name}"
     return name
@@ -166,9 +166,11 @@ def with_own_names(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def check_format(what: object, found: int, known: int) -> None:
+    """Raise HardsetError if `what` has a newer format than this hardset reads."""
     if found > known:
         raise HardsetError(f"{what} has format {found}, and this hardset reads up to {known}; upgrade hardset")
 
 
 def check_shard_format(what: object, schema: pa.Schema) -> None:
-    check_format(what, int((schema.metadata or {}).get(_FORMAT_KEY, 0)), SHARD_FORMAT)
+    metadata = schema.metadata or {}
+    check_format(what, int(metadata.get(_FORMAT_KEY, 0)), SHARD_FORMAT)

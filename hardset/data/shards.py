@@ -19,15 +19,18 @@ _FILTERED_ON = ["id", "aspect", "pass_rate", "band", "phase"]  # statistics of l
 
 
 class ShardWriter:
-    """Holds one row group in memory. A shard takes its name only when it is complete and on disk."""
+    """A ShardWriter writes rows to a series of shards, and holds one row group in memory.
+
+    A shard takes its name only when it is complete and on disk.
+    """
 
     def __init__(
         self, stem: Path, extra: pa.Schema, added: Sequence[pa.Field], max_bytes: int, reserved: Sequence[str] = ()
     ) -> None:
-        """Writes `stem-00000.parquet` and so on.
+        """Prepare to write `stem-00000.parquet` and so on.
 
-        `extra` are the pass-through columns, and `added` those that `write` is given beside the problem. A
-        pass-through column gives up a name that is added or `reserved`.
+        `extra` are the pass-through columns, and `added` those that `write` is given beside the problem. A pass-through
+        column gives up a name that is added or `reserved`.
         """
         taken = {*SCHEMA.names, *extra.names}
         needed = (*(column.name for column in added), *reserved)
@@ -111,7 +114,10 @@ class ShardWriter:
 
 
 def _as_table(rows: Sequence[dict[str, Any]], schema: pa.Schema) -> pa.Table:
-    """Most of hardset's columns are in no row, and those take no work for each."""
+    """Convert rows to a table of this schema.
+
+    Most of hardset's columns are in no row, and those cost nothing per row.
+    """
     present = set().union(*rows)
     columns = [
         pa.array([row.get(name) for row in rows], kind) if name in present else pa.nulls(len(rows), kind)
@@ -130,7 +136,7 @@ def _pieces(table: pa.Table, most_bytes: int) -> Iterator[pa.Table]:
 
 
 def size_of(value: Any) -> int:
-    """Roughly the bytes that a value takes in memory."""
+    """Estimate the bytes that a value takes in memory."""
     if isinstance(value, (str, bytes)):
         return 32 + len(value)
     if not isinstance(value, (dict, list, tuple)):

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class Spool(Generic[T]):
-    """Items go in in any order, and come out by number, starting at 0."""
+    """A Spool is a queue on disk. Items are put in any order, and come out by number, starting at 0."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / f"{uuid4().hex}.spool"
@@ -28,7 +28,7 @@ class Spool(Generic[T]):
             )
         self._next = 0
         self.count = 0
-        """How many items were ever put in."""
+        """The number of items that were ever put in."""
 
     def put(self, number: int, item: T) -> None:
         with self._writing():
@@ -44,7 +44,8 @@ class Spool(Generic[T]):
             while found := self._db.execute("SELECT item FROM items WHERE number = ?", (self._next,)).fetchone():
                 self._db.execute("DELETE FROM items WHERE number = ?", (self._next,))
                 self._next += 1
-                yield pickle.loads(found[0])
+                (pickled,) = found
+                yield pickle.loads(pickled)
 
     def close(self) -> None:
         self._db.close()
@@ -52,6 +53,7 @@ class Spool(Generic[T]):
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
+        """Report SQLite's failure to write as a full disk."""
         try:
             yield
         except sqlite3.OperationalError as error:
@@ -59,7 +61,7 @@ class Spool(Generic[T]):
 
 
 class DiskList(Generic[T]):
-    """A list on disk: items are appended, and then read any number of times."""
+    """A DiskList is a list on disk: items are appended, and then read any number of times."""
 
     def __init__(self, folder: Path) -> None:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115

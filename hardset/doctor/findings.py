@@ -10,14 +10,16 @@ from hardset.rollout.settings import Endpoint
 
 class DoctorSettings(Endpoint):
     store: Path | None = None
-    """Where the rollout store will be. Default: $HARDSET_STORE, else this folder."""
+    """The folder that the rollout store will be in. Default: $HARDSET_STORE, else this folder."""
     timeout: float = Field(60, gt=0)
     """Seconds to wait for one reply from a server."""
 
 
 class Finding(NamedTuple):
+    """A Finding is one line of the doctor's report."""
+
     state: Literal["ok", "note", "fault"]
-    """A fault would stop a run, or spoil its results. A note matters only to some runs."""
+    """The severity. A fault would stop a run, or spoil its results. A note matters only to some runs."""
     topic: str
     seen: str
     advice: str = ""

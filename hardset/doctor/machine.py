@@ -23,23 +23,26 @@ from hardset.verify.settings import Grading
 
 _NAMED = ("torch", "transformers", "trl", "vllm", "ray", "openai")
 _ROOMY_BYTES = 30e9
-"""About what 40,000 problems with 32 long rollouts each take."""
+"""The free space that is plenty: about what 40,000 problems with 32 long rollouts each take."""
 
 
 def versions() -> Iterator[Finding]:
-    found = {name: own for name in _NAMED if (own := _installed(name))}
-    listing = "".join(f", {name} {own}" for name, own in found.items())
+    """Report the installed versions, and any that hardset does not support."""
+    found = {name: installed for name in _NAMED if (installed := _installed(name))}
+    listing = "".join(f", {name} {installed}" for name, installed in found.items())
     yield Finding("ok", "versions", f"hardset {hardset.__version__}, Python {platform.python_version()}{listing}")
     ranges = {needed.name: needed for needed in map(Requirement, requires("hardset") or ())}  # extras repeat some
     for needed in ranges.values():
-        if (own := _installed(needed.name)) and not needed.specifier.contains(own, prereleases=True):
+        installed = _installed(needed.name)
+        if installed and not needed.specifier.contains(installed, prereleases=True):
             wanted = f"{needed.name}{needed.specifier}"
-            yield Finding("fault", "versions", f"{needed.name} {own} is not supported", f"pip install '{wanted}'")
+            yield Finding("fault", "versions", f"{needed.name} {installed} is not supported", f"pip install '{wanted}'")
     if "trl" not in found:
         yield Finding("note", "versions", "TRL is missing, so nothing can be trained", "pip install 'hardset[train]'")
 
 
 def gpus() -> Iterator[Finding]:
+    """Report the GPUs that torch sees."""
     found = visible_gpus() if find_spec("torch") else []
     if found:
         names = [f"{gpu.name} ({gpu.memory / 1e9:.0f} GB)" for gpu in found]
@@ -54,6 +57,7 @@ def gpus() -> Iterator[Finding]:
 
 
 def sandbox() -> Iterator[Finding]:
+    """Judge a right program, to see whether the sandbox works here."""
     tests = Tests(kind="stdio", cases=[Case(input="20", output="21")])
     problem = Problem(id="doctor", family_id="doctor", question="Add one.", answer="", tests=tests.model_dump())
     try:
@@ -71,6 +75,7 @@ def sandbox() -> Iterator[Finding]:
 
 
 def store(folder: Path) -> Iterator[Finding]:
+    """Report whether the folder's file system can hold a store, has room, and keeps locks."""
     place = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
     elsewhere = "Put the store elsewhere, with --store or $HARDSET_STORE"
     try:
@@ -104,7 +109,9 @@ def _installed(name: str) -> str | None:
 
 
 def _file_system(path: Path) -> str:
-    if not (table := Path("/proc/mounts")).exists():
+    """Return the type of the file system that the path is on, such as ext4."""
+    table = Path("/proc/mounts")
+    if not table.exists():
         return "a disk"
     kinds = {Path(point): kind for _, point, kind, *_ in map(str.split, table.read_text().splitlines())}
     return next((kinds[each] for each in (path.resolve(), *path.resolve().parents) if each in kinds), "a disk")

@@ -12,15 +12,21 @@ from hardset.rollout.settings import Endpoint, Sampling
 
 _STORY = "Invent a strange name for a town, and say one thing about it."
 _SUM = "What is 17 times 23?"
-_CHOICES, _SHORT, _LONG = 4, 32, 256
+_CHOICES = 4
+_SHORT, _LONG = 32, 256
+"""The max_tokens of a short request and of a long one."""
 
 
 class _QuietWatch(Watch):
+    """This Watch collects its warnings without logging them."""
+
     def warn(self, topic: str, text: str) -> None:
         self.warnings[topic] = text
 
 
 class ServerChecks:
+    """These checks send a server a few small requests, and report on how it answers."""
+
     def __init__(self, settings: Endpoint) -> None:
         self._settings, self._watch = settings, _QuietWatch()
         self._engine = ServerEngine(settings, self._watch)
@@ -81,7 +87,8 @@ class ServerChecks:
     async def _several_choices(self) -> Finding:
         samples = await self._ask(_STORY, _SHORT, n=_CHOICES)
         texts = set(map(_whole_text, samples))
-        if self._watch.copies_choices or (len(samples) > 1 and len(texts) == 1 and texts != {""}):
+        are_all_the_same = len(samples) > 1 and len(texts) == 1 and texts != {""}
+        if self._watch.copies_choices or are_all_the_same:
             return Finding("fault", "n", "the choices of one request are all the same", "Pass --samples-per-request 1")
         if len(samples) < _CHOICES:
             seen = f"it gave {len(samples)} of {_CHOICES} choices, so each prompt is sent and paid for more often"
