@@ -31,12 +31,14 @@ from hardset.tasks.lookup import task_of
 
 
 def augment(source: Source, out: Output, session: Session, settings: AugmentSettings) -> RewriteFigures:
+    """Write each problem, and after it the rewrites that were made of it."""
     contamination = Contamination(source, out, settings)
     shown = {*source.shown_later, *columns_used(settings.policy.templates)}
     parent_columns = ParentColumns(source, settings.parent_columns, shown, rewrites=True)
     plan = _Plan(source, session.grader, contamination, settings, out.review)
     version = _certified_version(out, settings)
-    drafter, aim, hardness = Drafter(session, settings, version), None, None
+    drafter = Drafter(session, settings, version)
+    aim, hardness = None, None
     with closing(Families(out.scratch, plan.families())) as families:
         if settings.target:
             aim = _aim(families, plan, drafter, session, settings)
@@ -45,45 +47,31 @@ def augment(source: Source, out: Output, session: Session, settings: AugmentSett
             families.sweep("augment (screening)", plan.screened)
             if settings.compare or settings.keep_harder:
                 hardness = _measure(families, plan.parents, out, session, settings)
-        trial = Trial(problems=[], out_of=plan.whole_size) if settings.trial else None
-        shown_in_trial = set(plan.parents) if trial else set()
+        finished = families.drain()
+        trial: Trial | None = None
+        if settings.trial:
+            trial = Trial(problems=[], out_of=plan.whole_size)
+            finished = _adding_to_trial(trial, finished, plan.parents)
         made = RewriteCounter(out)
-        made.asked.update(dict.fromkeys(() if settings.target else settings.aspects, 0))
-        for family in families.drain():
+        if not settings.target:  # each aspect is listed, even if no problem can have it
+            made.asked.update(dict.fromkeys(settings.aspects, 0))
+        for family in finished:
             _write(family, out, made, parent_columns)
-            if trial and family.parent.id in shown_in_trial:
-                shown_in_trial.remove(family.parent.id)  # an input that is not curated may have it twice
-                trial.problems.append(_as_shown(family))
         figures = made.figures(contamination.report())
-    outcomes = figures.preservation
-    if (
-        settings.needs_reformulator
-        and settings.checker.rollouts
-        and outcomes["undetermined"] > 2 * outcomes["confirmed"] + 2
-    ):
-        out.notes.append(
-            f"Warning: the checker confirmed {outcomes['confirmed']:,} rewrites and could not tell for "
-            f"{outcomes['undetermined']:,}, which may have another answer. Give it a stronger model or more "
-            "checker.max_tokens, or drop those with --min-preservation confirmed."
-        )
-    if made.unmade:
-        out.notes.append(f"Certified rewrites not made, for want of a number that is safe to replace: {made.unmade:,}.")
-    out.notes.extend(parent_columns.notes())
-    out.notes.extend(
-        f"No rewrite applies to the task {task}, so its {rows:,} problems are kept as they are."
-        for task, rows in plan.without_rewrites.items()
-    )
-    if plan.with_images:
-        out.notes.append(f"Problems with images, which are not rewritten: {plan.with_images:,}.")
+    out.notes.extend(_notes(figures, made, parent_columns, plan, settings))
     return figures.model_copy(update={"hardness": hardness, "aim": aim, "trial": trial, "certified_version": version})
 
 
 def _certified_version(out: Output, settings: AugmentSettings) -> int:
-    """Make again the rewrites that the folder has, so that their rollouts are not paid for twice."""
+    """Return the version of the certified rewrites to make.
+
+    By default it is that of the rewrites that the folder has, so that their rollouts are not paid for twice.
+    """
     earlier = None if settings.target or settings.certified_version else Manifest.read(out.folder)
     if not (earlier and any("certified" in aspect for aspect in earlier.stats.get("rewrites", ()))):
         return settings.certified_version or CERTIFIED_VERSION
-    if (version := earlier.stats.get("certified_version") or 1) < CERTIFIED_VERSION:
+    version = earlier.stats.get("certified_version") or 1
+    if version < CERTIFIED_VERSION:
         out.notes.append(
             "This folder's certified rewrites are an earlier release's, and were made again as they were. "
             f"--certified-version {CERTIFIED_VERSION} makes better ones, which need new rollouts."
@@ -92,7 +80,7 @@ def _certified_version(out: Output, settings: AugmentSettings) -> int:
 
 
 class _Plan:
-    """Which rewrites are wanted, and which of those that were made may stay."""
+    """A plan decides which rewrites are wanted, and which of those that were made may stay."""
 
     def __init__(
         self, source: Source, grader: Grader, contamination: Contamination, settings: AugmentSettings, review: Review
@@ -108,16 +96,19 @@ class _Plan:
             if problem.parent_id:
                 self._rewrites.add(problem.id)
                 self._present[problem.parent_id, problem.aspect] += 1
-                self._has_rewrites |= set() if problem.prefix else {problem.parent_id}
+                if not problem.prefix:
+                    self._has_rewrites.add(problem.parent_id)
         self._in_trial, self.whole_size = None, 0
         if settings.trial:
-            wanted = Counter({problem.id for problem in source.problems() if self._is_wanted(problem)})
+            wanted = Counter({problem.id for problem in source.problems() if self._drafts(problem)})
             self._in_trial, self.whole_size = sampled(wanted, settings.trial, settings.seed), len(wanted)
         self.parents: list[str] = []
+        """The ids of the problems that are to be rewritten."""
         self.with_images = 0
         self.without_rewrites: Counter[str | None] = Counter()
 
     def families(self) -> Iterator[Family]:
+        """Give a family for each row of the input, with a draft for each rewrite that is wanted of it."""
         for rows in batches(counted("augment (reading)", self._source, self._source.count)):
             hits = self._contamination.check([problem for problem, fault in rows if not fault])
             for problem, fault in rows:
@@ -126,44 +117,40 @@ class _Plan:
                 if not (fault or task_of(problem).rewrites):
                     self.without_rewrites[problem.task_kind] += 1
                 is_passed_over = self._in_trial is not None and problem.id not in self._in_trial
-                if is_rewritten := not (fault or is_passed_over) and self._is_wanted(problem):
+                drafts = [] if fault or is_passed_over else self._drafts(problem)
+                if drafts:
                     self.parents.append(problem.id)
-                yield Family(
-                    problem, fault, self._drafts(problem) if is_rewritten and not self._settings.target else []
-                )
-
-    def _is_wanted(self, problem: Problem) -> bool:
-        if problem.parent_id or problem.is_held_out or problem.images:
-            return False
-        return not (self._settings.target and problem.id in self._has_rewrites) and bool(self._drafts(problem))
+                # With a target, the search adds its own drafts, one rung at a time.
+                yield Family(problem, fault, [] if self._settings.target else drafts)
 
     def _drafts(self, problem: Problem) -> list[Draft]:
-        """For the aspects that the input lacks variants of, with the steps that lead to them."""
+        """Return drafts for the aspects that the input lacks variants of, and for the steps that lead to them.
+
+        There are none for a problem that is not to be rewritten.
+        """
+        if problem.parent_id or problem.is_held_out or problem.images:
+            return []
+        if self._settings.target and problem.id in self._has_rewrites:
+            return []
         wanted = dict.fromkeys(
             (path, variant)
             for aspect in self._settings.aspects
             if all(applies(step, problem) for step in steps_of(aspect))
             if self._present[problem.id, aspect] < self._settings.variants
             for variant in range(self._settings.variants)
-            for path in accumulate(steps_of(aspect), "{}+{}".format)
+            for path in accumulate(steps_of(aspect), "{}+{}".format)  # term, and then term+certified
         )
-        return [Draft(*each) for each in wanted]
+        return [Draft(path, variant) for path, variant in wanted]
 
     def screened(self, families: Iterable[Family]) -> Iterator[Family]:
-        least = self._settings.min_preservation
+        """Give each family, with the rewrites that may not stay dropped."""
         for batch in batches(families):
             for family in batch:  # what the input has already was only made again to build on, or to find the gaps
                 family.take_back(lambda row: bool(row.fault and self._review.settles(row.problem, row.fault.reason)))
                 family.drafts = [each for each in family.drafts if not (each.child and each.child.id in self._rewrites)]
-            for draft, child in (each for family in batch for each in family.kept()):
-                child, fault = self._review.read(Row(child))
-                draft.child = child
-                if fault:
-                    draft.drop(fault)
-                elif draft.aspect not in self._settings.aspects and not self._settings.target:
-                    draft.drop(RowError("intermediate", "it is a step of a composed aspect, and not among the aspects"))
-                elif (fault := too_weak(child, least)) and not self._review.settles(child, fault.reason):
-                    draft.drop(fault)
+            for family in batch:
+                for draft, child in family.kept():
+                    self._screen(draft, child)
             kept = [each for family in batch for each in family.kept()]
             for (draft, child), hit in zip(kept, self._contamination.check([child for _, child in kept]), strict=True):
                 if hit or child.id in self._ids:
@@ -171,8 +158,22 @@ class _Plan:
                 self._ids.add(child.id)
             yield from batch
 
+    def _screen(self, draft: Draft, child: Problem) -> None:
+        """Drop the draft's child if a person has dropped it, if it is only a step, or if its evidence is too weak."""
+        child, fault = self._review.read(Row(child))
+        draft.child = child
+        if fault:
+            draft.drop(fault)
+        elif draft.aspect not in self._settings.aspects and not self._settings.target:
+            draft.drop(RowError("intermediate", "it is a step of a composed aspect, and not among the aspects"))
+        else:
+            fault = too_weak(child, self._settings.min_preservation)
+            if fault and not self._review.settles(child, fault.reason):
+                draft.drop(fault)
+
 
 def _aim(families: Families, plan: _Plan, drafter: Drafter, session: Session, settings: AugmentSettings) -> Aim:
+    """Search for a rewrite of each parent that the policy solves at the target rate."""
     from hardset.augment.aiming.search import Aimer  # scipy and sympy are slow to import
 
     aimer = Aimer(session.solver(settings.policy, "policy"), drafter, settings)
@@ -186,6 +187,7 @@ def _aim(families: Families, plan: _Plan, drafter: Drafter, session: Session, se
 def _measure(
     families: Families, parents: list[str], out: Output, session: Session, settings: AugmentSettings
 ) -> dict[str, Comparison] | None:
+    """Measure the rewrites with the policy, for keep_harder and compare. Return any comparison, by aspect."""
     from hardset.augment.hardness import Hardness  # scipy is slow to import
 
     policy = session.solver(settings.policy, "policy")
@@ -214,6 +216,7 @@ def _measure(
 
 
 def _write(family: Family, out: Output, made: RewriteCounter, parent_columns: ParentColumns) -> None:
+    """Write the parent, and then every attempt at a rewrite of it."""
     out.put(family.parent, family.fault)
     for draft in family.drafts:
         made.asked[draft.aspect] += 1
@@ -221,6 +224,16 @@ def _write(family: Family, out: Output, made: RewriteCounter, parent_columns: Pa
         out.added += len(draft.rows)
         for child, fault in draft.rows:
             made.put(parent_columns.cleared(child), fault)
+
+
+def _adding_to_trial(trial: Trial, families: Iterable[Family], parents: Iterable[str]) -> Iterator[Family]:
+    """Pass the families on, as they can be read only once, and add those of these parents to the trial."""
+    not_yet_shown = set(parents)
+    for family in families:
+        yield family
+        if family.parent.id in not_yet_shown:
+            not_yet_shown.remove(family.parent.id)  # an input that is not curated may have it twice
+            trial.problems.append(_as_shown(family))
 
 
 def _as_shown(family: Family) -> TrialProblem:
@@ -236,3 +249,23 @@ def _as_shown(family: Family) -> TrialProblem:
         for child, fault in draft.rows
     ]
     return TrialProblem(question=family.parent.question, answer=family.parent.answer, rewrites=rewrites)
+
+
+def _notes(
+    figures: RewriteFigures, made: RewriteCounter, parent_columns: ParentColumns, plan: _Plan, settings: AugmentSettings
+) -> Iterator[str]:
+    """Say if the checker was too weak, which columns were cleared, and what could not be rewritten."""
+    confirmed, undetermined = figures.preservation["confirmed"], figures.preservation["undetermined"]
+    if settings.needs_reformulator and settings.checker.rollouts and undetermined > 2 * confirmed + 2:
+        yield (
+            f"Warning: the checker confirmed {confirmed:,} rewrites and could not tell for "
+            f"{undetermined:,}, which may have another answer. Give it a stronger model or more "
+            "checker.max_tokens, or drop those with --min-preservation confirmed."
+        )
+    if made.unmade:
+        yield f"Certified rewrites not made, for want of a number that is safe to replace: {made.unmade:,}."
+    yield from parent_columns.notes()
+    for task, rows in plan.without_rewrites.items():
+        yield f"No rewrite applies to the task {task}, so its {rows:,} problems are kept as they are."
+    if plan.with_images:
+        yield f"Problems with images, which are not rewritten: {plan.with_images:,}."
