@@ -17,11 +17,13 @@ from hardset.verify.math.quantities import digit_positions, in_words, plain_valu
 
 
 class Evidence(IntEnum):
+    """This says how sure it is that the answer depends on a number."""
+
     NONE = 0
     USED = 1
-    """The solution calculates with it, or the gold cannot be made of the other numbers."""
+    """The solution calculates with the number, or the gold cannot be made of the other numbers."""
     STRONG = 2
-    """It is also too large to be there by coincidence, or to be guessed."""
+    """The number is used, and is also too large to be there by coincidence, or to be guessed."""
 
 
 _COMMON_KNOWLEDGE = {
@@ -58,11 +60,17 @@ _COMMON_KNOWLEDGE = {
 """Numbers that go without saying before these words, as the 60 of "60 minutes" may."""
 
 _OPERATOR = (
-    r"[-+*/=^<>\u00d7\u00f7\u2013\u2212]|\\(?:cdot|times|div|[lg]eq?|equiv|pm)\b|\b(?:x|times|plus|minus|divided by)\b"
+    r"[-+*/=^<>\u00d7\u00f7\u2013\u2212]"  # +
+    r"|\\(?:cdot|times|div|[lg]eq?|equiv|pm)\b"  # \cdot
+    r"|\b(?:x|times|plus|minus|divided by)\b"  # plus
 )
 _OPERATOR_BEFORE = re.compile(rf"(?:{_OPERATOR}|\dx|\\[dt]?(?:frac|binom)|\\sqrt|\}}\{{)[\s(\\${{]*\Z")
-_OPERATOR_AFTER = re.compile(rf"[\d,.]*\s?%|[\d,.]*[ a-zA-Z]{{0,24}}[\s)}}]*(?:{_OPERATOR}|x\s?\$?\d|\()")
-_AS_A_RESULT = re.compile(r"\d[^=\n]{0,30}=[\s\\$]*\Z")
+"""What comes before an operand, such as "3 + " or the opening of a fraction."""
+_OPERATOR_AFTER = re.compile(
+    r"[\d,.]*\s?%"  # 20%
+    rf"|[\d,.]*[ a-zA-Z]{{0,24}}[\s)}}]*(?:{_OPERATOR}|x\s?\$?\d|\()"  # "12 apples +", or "12(3)"
+)
+_AS_A_RESULT = re.compile(r"\d[^=\n]{0,30}=[\s\\$]*\Z")  # "3 + 4 = "
 _PROPERTIES = (
     r"degree of|of degree|(?:which|what) (?:type|kind)|which of|quadrant|constant (?:term|coefficient)|coefficient of",
     r"how many (?:\w+ ){0,3}(?:solutions|roots|asymptotes|terms|points of intersection|intercepts)",
@@ -74,11 +82,10 @@ _PROPERTIES = (
     r"value of \S+ (?:\w+ ){1,3}(?:the )?(?:max|min)im",
 )
 _ASKS_FOR_A_PROPERTY = re.compile(rf"\b(?:{'|'.join(_PROPERTIES)})", re.IGNORECASE)
-"""The answer to such a question often stays the same when one of its numbers changes."""
-_BOUND = re.compile(
-    r"(?:[<>]|\\[lg](?:eq?|t)|\\neq?|(?:than|least|most|between|exceeds?|exceeding)(?: or equal to)?|between \S+ and)"
-    r"[\s$\\(-]*\Z"
-)
+"""A request for a property, whose answer often stays the same when one of the question's numbers changes."""
+_BOUND_IN_SYMBOLS = r"[<>]|\\[lg](?:eq?|t)|\\neq?"  # \le
+_BOUND_IN_WORDS = r"(?:than|least|most|between|exceeds?|exceeding)(?: or equal to)?|between \S+ and"  # at least
+_BOUND = re.compile(rf"(?:{_BOUND_IN_SYMBOLS}|{_BOUND_IN_WORDS})[\s$\\(-]*\Z")
 _RELATION = re.compile(r"=|\\approx|\\equiv")
 _GROUPS = re.compile(r"\b(?:divided|split|arranged|grouped|separated) (?:\w+ )?in(?:to)?\b|\b(?:groups|rows|teams) of")
 _MOST_TO_COMBINE = 4
@@ -102,22 +109,37 @@ def evidence_for(problem: Problem) -> dict[Fraction, Evidence]:
     is_the_only_number = len(set(all_given) - {0, 1}) == 1
     if formulas(problem.question) and _ASKS_FOR_A_PROPERTY.search(problem.question) and not is_the_only_number:
         used = set()
-    return {value: Evidence(0 if value not in used else 1 + (value > 10)) for value in numbers}
+    evidence = dict.fromkeys(numbers, Evidence.NONE)
+    for value in numbers:
+        if value in used:
+            evidence[value] = Evidence.STRONG if value > 10 else Evidence.USED
+    return evidence
 
 
 def can_be_recovered(question: str, site: Site) -> bool:
     """Say whether a reader would know the number, or could work it out from the rest of the question."""
     others = [value for value, place in digit_positions(masked(question, DIAGRAM)) if place != site.start]
-    words = _COMMON_KNOWLEDGE.get(site.value)
-    return bool(
-        (words and re.match(rf"\W{{0,6}}(?:text\W+)?(?:[a-z]+ )?(?:{words})(?![a-z])", question[site.end :], re.I))
+    return (
+        _is_common_knowledge(question, site)
         or _is_in_a_stated_fact(question, site)
         or (not _is_in_an_expression(question, site) and _completes_a_total(question, site.value, others))
-        or (site.value - 1 in others and (site.value > 10 or re.search(r"\b(?:other|between|inclusive)\b", question)))
+        or _follows_another(question, site.value, others)
         or "tabular" in question  # its rows can be counted
         or any(factorial(int(digits)) == site.value for digits in re.findall(r"(?<!\d)(\d\d?)!", question))
         or any(site.value in quantities(drawing) for drawing in DIAGRAM.findall(question))
     )
+
+
+def _is_common_knowledge(question: str, site: Site) -> bool:
+    """Say whether the number goes without saying before the words that follow it."""
+    if not (words := _COMMON_KNOWLEDGE.get(site.value)):
+        return False
+    return bool(re.match(rf"\W{{0,6}}(?:text\W+)?(?:[a-z]+ )?(?:{words})(?![a-z])", question[site.end :], re.I))
+
+
+def _follows_another(question: str, value: int, others: Sequence[Fraction]) -> bool:
+    """Say whether it is one more than another number, as in "12 players each meet the other 11"."""
+    return value - 1 in others and (value > 10 or bool(re.search(r"\b(?:other|between|inclusive)\b", question)))
 
 
 def is_a_bound(question: str, site: Site) -> bool:
@@ -165,9 +187,13 @@ def _made_of(numbers: tuple[Fraction, ...]) -> frozenset[Fraction]:
     if len(numbers) == 1:
         return frozenset(numbers)
     found: set[Fraction] = set()
-    for (i, a), (j, b) in combinations(enumerate(numbers), 2):
-        rest = [number for place, number in enumerate(numbers) if place not in (i, j)]
-        for result in {a + b, abs(a - b), a * b, *([a / b, b / a] if a and b else [])}:
+    for first, second in combinations(range(len(numbers)), 2):
+        a, b = numbers[first], numbers[second]
+        rest = [number for place, number in enumerate(numbers) if place not in (first, second)]
+        results = {a + b, abs(a - b), a * b}
+        if a and b:
+            results |= {a / b, b / a}
+        for result in results:
             found |= _made_of(tuple(sorted([*rest, result])))
     return frozenset(found)
 
@@ -182,7 +208,10 @@ def _is_in_an_expression(question: str, site: Site) -> bool:
 
 
 def _is_in_a_stated_fact(question: str, site: Site) -> bool:
-    """Such as "given that $2^{10} = 1024$": an equation with no unknown says what each of its numbers is."""
+    """Say whether it is in an equation with no unknown, which says what each of its numbers is.
+
+    An example is "given that $2^{10} = 1024$".
+    """
     if formula := _formula_around(question, site):
         return bool(_RELATION.search(formula)) and not re.search(r"[a-zA-Z?]", symbols(formula))
     sentence = re.split(r"[.?!]\s", question[: site.start])[-1] + re.split(r"[.?!]\s", question[site.start :])[0]
@@ -201,13 +230,12 @@ def _completes_a_total(question: str, value: int, others: Sequence[Fraction]) ->
         is_a_sum = sum(rest) == largest and (names_a_total or largest > 10 or len(parts) == len(others))
         is_pythagorean = len(rest) == 2 and sum(side**2 for side in rest) == largest**2
         is_a_product = len(rest) == 2 and rest[0] * rest[1] == largest and _GROUPS.search(question)
-        is_proportional = len(rest) == 3 and rest[0] * largest == rest[1] * rest[2]
-        if (
-            is_a_sum
-            or is_a_product
-            or is_pythagorean
-            or (is_proportional and re.search("similar|parallel|proportion", question))
-        ):
+        is_proportional = (
+            len(rest) == 3
+            and rest[0] * largest == rest[1] * rest[2]
+            and re.search("similar|parallel|proportion", question)
+        )
+        if is_a_sum or is_a_product or is_pythagorean or is_proportional:
             return True
     return False
 

@@ -14,33 +14,41 @@ _UNIVARIATE = ring("T", QQ)[0]  # factors faster than a ring of three letters
 
 
 class Solved(NamedTuple):
+    """This holds the solutions of a sub-problem, and the steps that find them."""
+
     values: Sequence[Rational]
-    """Every solution. Empty if there is none, or if they cannot all be listed exactly."""
+    """Every solution. There are none if it has none, or if they cannot all be listed exactly."""
     steps: Sequence[str] = ()
 
     def then(self, value_of: Callable[[Rational], Rational]) -> "Solved":
+        """Return the solutions with a function applied to each."""
         return Solved([value_of(value) for value in self.values], self.steps)
 
     def only(self, pick: Callable[[Iterable[Rational]], Rational]) -> "Solved":
-        """For a statement that asks for the least or the greatest."""
+        """Keep the one solution that `pick` chooses, for a statement that asks for the least or the greatest."""
         return Solved([pick(self.values)] if self.values else [], self.steps)
 
 
 class Puzzle(NamedTuple):
+    """A puzzle is a generated sub-problem: its statement, the first steps of its solution, and its proof."""
+
     statement: str
     steps: Sequence[str]
     solved: Solved
-    """Worked out from the statement's numbers alone, never from the value that it was built for."""
+    """The solutions, worked out from the statement's numbers alone, never from the value that it was built for."""
 
 
 Family = Callable[[int, int, Random], Puzzle | None]
-"""From a value, a level of 1 to 3 and a source of chance to a draft, which may miss. Only a proved one is used."""
+"""A family drafts a puzzle from a value, a level of 1 to 3 and a source of chance.
+
+The draft may miss the value, and only a proved one is used.
+"""
 
 
 def roots(
     equation: Polynomial, above: Rational | None = None, below: Rational | None = None, whole: bool = False
 ) -> Solved:
-    """The real or whole solutions of `equation = 0`, in one letter, between two bounds.
+    """Return the real or whole solutions of `equation = 0`, in one letter, between two bounds.
 
     A root on a bound is refused, so it does not matter whether the statement includes the bound.
     """
@@ -48,13 +56,14 @@ def roots(
         return Solved([])
     equation = _reduced(equation)
     letter = next(letter for letter in RING.gens if equation.degree(letter) > 0)
-    factors = _UNIVARIATE({(sum(powers),): n for powers, n in equation.items()}).factor_list()[1]
+    _, factors = _UNIVARIATE({(sum(powers),): coefficient for powers, coefficient in equation.items()}).factor_list()
     bounds = {"inf": None if above is None else QQ(above), "sup": None if below is None else QQ(below)}
     values = [-factor.const() / factor.LC for factor, _ in factors if factor.degree() == 1]
-    if {above, below} & set(values) or (
-        not whole and any(f.degree() > 1 and _UNIVARIATE.dup_count_real_roots(f, **bounds) for f, _ in factors)
-    ):
+    if {above, below} & set(values):
         return Solved([])
+    of_higher_degree = (factor for factor, _ in factors if factor.degree() > 1)
+    if not whole and any(_UNIVARIATE.dup_count_real_roots(factor, **bounds) for factor in of_higher_degree):
+        return Solved([])  # it has irrational roots, which cannot be listed exactly
     fitting = [
         value
         for value in values
@@ -72,7 +81,7 @@ def roots(
 
 
 def linear(*equations: Polynomial) -> Solved:
-    """K, if the linear equations `each = 0` fix it. The steps eliminate the other letters."""
+    """Solve for K, if the linear equations `each = 0` fix it. The steps eliminate the other letters."""
     solution = solve_lin_sys(equations, RING)
     if not solution or K not in solution or not RING(solution[K]).is_ground:
         return Solved([])
@@ -88,22 +97,32 @@ def linear(*equations: Polynomial) -> Solved:
 
 
 def choose(total: Polynomial, count: int) -> Polynomial:
+    """Return the binomial coefficient, as a polynomial in `total`."""
     return prod((RING(total) - taken) / (taken + 1) for taken in range(count))
 
 
 def at(polynomial: Polynomial, place: Polynomial | Rational) -> Polynomial:
-    """Its value where X is `place`."""
+    """Return the polynomial's value where X is `place`."""
     return polynomial.compose(X, RING(place))
 
 
 def signed(rng: Random, least: int, most: int) -> int:
+    """Draw an integer of either sign, whose size is from `least` to `most`."""
     return rng.choice((-1, 1)) * rng.randint(least, most)
 
 
 def _reduced(equation: Polynomial) -> Polynomial:
-    """With whole coefficients that share no factor, the first of them positive."""
-    return equation.monic().clear_denoms()[1] if equation else equation
+    """Return the equation with whole coefficients that share no factor, the first of them positive."""
+    if not equation:
+        return equation
+    _, whole = equation.monic().clear_denoms()
+    return whole
 
 
 def _in(letter: Polynomial, factors: Iterable[tuple[Polynomial, int]]) -> list[Polynomial]:
-    return [sum(n * letter**power for (power,), n in factor.items()) for factor, times in factors for _ in range(times)]
+    """Return the factors as polynomials in this letter, each as often as it divides."""
+    found = []
+    for factor, times in factors:
+        in_letter = sum(coefficient * letter**power for (power,), coefficient in factor.items())
+        found += [in_letter] * times
+    return found

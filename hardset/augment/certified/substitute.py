@@ -38,20 +38,23 @@ _DRAFTS = 6
 
 
 class Hiding(NamedTuple):
-    """How one number is to be hidden."""
+    """This says how one number is to be hidden."""
 
     levels: Sequence[int]
     original: Problem | None = None
     """The problem that the parent is a rewrite of. Its solution says which numbers are needed."""
     is_nested: bool = False
-    """Whether the number is one of the parent's own sub-problem."""
+    """Whether the number is taken from the parent's own sub-problem."""
     promise: Callable[[str], float] | None = None
-    """Families are tried from the highest of this down, and otherwise at random."""
+    """A score for each family's name. Families are tried from the highest down, or at random if there is none."""
     version: int = CERTIFIED_VERSION
 
 
 def certified_child(parent: Problem, hiding: Hiding, seed: str) -> Problem | None:
-    """Return None if no number is fit to hide, or no sub-problem fits the numbers and letters that are left free."""
+    """Return a child of the parent in which a proved sub-problem hides one number.
+
+    Return None if no number is fit to hide, or no sub-problem fits the numbers and letters that are left free.
+    """
     rng = Random(f"{seed}/{parent.id}")
     gold = plain_value(parent.answer)
     # If the gold were the hidden value, solving the sub-problem alone would be rewarded.
@@ -60,7 +63,9 @@ def certified_child(parent: Problem, hiding: Hiding, seed: str) -> Problem | Non
     things = set(_THINGS.findall(parent.question.lower()))
     secrets = {gold} if gold is not None and gold not in range(10) else set()  # one digit gives nothing away
     secrets |= quantities(parent.subproblem["value"] if parent.subproblem else "")
-    for site in _best_first(sites, parent, hiding, rng) if sites else ():
+    if not sites:
+        return None
+    for site in _best_first(sites, parent, hiding, rng):
         unsaid = {site.value, *secrets}
         for family, level, puzzle in _proved(site.value, hiding, rng):
             if unsaid & quantities(puzzle.statement) or things & set(_THINGS.findall(puzzle.statement.lower())):
@@ -72,9 +77,11 @@ def certified_child(parent: Problem, hiding: Hiding, seed: str) -> Problem | Non
 
 
 class Chosen(NamedTuple):
+    """This holds the sub-problem that was chosen to hide a number."""
+
     puzzle: Puzzle
     names: dict[str, str]
-    """The letter for each of its capitals."""
+    """The letter for each of the puzzle's capitals."""
     family: str
     level: int
 
@@ -95,11 +102,14 @@ def _best_first(sites: list[Site], parent: Problem, hiding: Hiding, rng: Random)
 
 
 def _proved(value: int, hiding: Hiding, rng: Random) -> Iterator[tuple[str, int, Puzzle]]:
+    """Give the family, the level and the puzzle of sub-problems whose only solution is proved to be the value."""
     for level in rng.sample(hiding.levels, len(hiding.levels)):
         kinds = FAMILIES if level else ARITHMETIC
         fitting = [name for name, kind in kinds.items() if kind.least <= value <= kind.most]
         fitting = rng.sample(fitting, len(fitting))
-        for name in sorted(fitting, key=hiding.promise, reverse=True) if hiding.promise else fitting:
+        if hiding.promise:
+            fitting.sort(key=hiding.promise, reverse=True)
+        for name in fitting:
             for _ in range(_DRAFTS):
                 puzzle = kinds[name].draft(value, level, rng)
                 if puzzle and set(puzzle.solved.values) == {value}:
@@ -110,7 +120,10 @@ def _proved(value: int, hiding: Hiding, rng: Random) -> Iterator[tuple[str, int,
 def _names(
     puzzle: Puzzle, unknowns: str, taken: Collection[str], in_solution: Collection[str]
 ) -> dict[str, str] | None:
-    """A free letter for each capital. The one that stays in play avoids those of the parent's solution too."""
+    """Return a free letter for each capital, or None if there are too few.
+
+    K stays in play, so its letter avoids those of the parent's solution too.
+    """
     used = set("".join(re.findall(r"\$[^$]*\$", " ".join([puzzle.statement, *puzzle.steps, *puzzle.solved.steps]))))
     names: dict[str, str] = {}
     for capital, pool in (_LETTERS | {"K": unknowns}).items():
@@ -123,6 +136,7 @@ def _names(
 
 
 def _child(parent: Problem, site: Site, chosen: Chosen, hiding: Hiding, rng: Random) -> Problem:
+    """Return the parent with a letter at the site, and with the sub-problem that defines the letter."""
     puzzle, names, family, level = chosen
     question, variable = parent.question, names["K"]
     # Where a dollar sign means money, it cannot open a formula as well.

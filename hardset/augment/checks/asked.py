@@ -3,17 +3,16 @@
 import re
 
 from hardset.augment.checks.formulas import canonical
-from hardset.augment.checks.mentions import normalised, unit_of
+from hardset.augment.checks.mentions import Unit, normalised, unit_of
 from hardset.augment.markup import DIAGRAM, formulas, masked, prose
 
 _VERBS = "find|compute|calculate|determine|evaluate|simplify|solve|factor|expand|convert|count|figure out|work out"
-_OPENING = re.compile(
-    rf"\b(?:how|what|which(?= (?:of|is|one)\b))\b(?=(?:[^.?]|\.\S){{0,400}}\?)"
-    rf"|(?:^|[.,;:$?\]]\s*|\b(?:then|and|please|is to|you|help \w+) )"
-    rf"(?:{_VERBS}|express|give|state|enter|write|identify|estimate|tell|what|how)\b",
-    re.IGNORECASE | re.MULTILINE,
-)
+_QUESTION = r"\b(?:how|what|which(?= (?:of|is|one)\b))\b(?=(?:[^.?]|\.\S){0,400}\?)"  # the "How" of "How many?"
+_CLAUSE_START = r"(?:^|[.,;:$?\]]\s*|\b(?:then|and|please|is to|you|help \w+) )"  # ". ", or "then "
+_COMMAND = rf"(?:{_VERBS}|express|give|state|enter|write|identify|estimate|tell|what|how)\b"  # Find
+_OPENING = re.compile(f"{_QUESTION}|{_CLAUSE_START}{_COMMAND}", re.IGNORECASE | re.MULTILINE)
 _ABOUT_FORM = re.compile(r"\W*(?:\w+ )?(?:express|give|state|enter|write)\b.{0,20}\b(?:answers?|results?)\b", re.I)
+"""An instruction on the answer's form, such as "Express your answer as a fraction"."""
 _END = re.compile(r"\?|\.(?:\s|\$|\Z)|,? (?:if|given|when|assuming|considering|after|where|such that)\b")
 _TARGET = re.compile(
     rf"\W*(?:\w+ )?(?:{_VERBS}|what is)(?: for| the value of| the (?:length|measure) of)?\s*\Z", re.IGNORECASE
@@ -43,11 +42,15 @@ _NO_NAME = re.compile(r"\w+day|How|What|The|Mrs|Find|Calculate|Determine|Compute
 
 
 def asks(text: str) -> bool:
+    """Say whether the text asks for anything."""
     return "?" in text or bool(_OPENING.search(text))
 
 
 def other_request(parent: str, rewrite: str) -> str | None:
-    """Words rarely prove that two requests are the same, so this reports only a sign that they are not."""
+    """Describe a sign that the rewrite asks for something else, or return None.
+
+    Words rarely prove that two requests are the same, so this reports only a sign that they are not.
+    """
     ours, theirs = request(parent), request(rewrite)
     if not (ours and theirs):
         return None
@@ -55,16 +58,12 @@ def other_request(parent: str, rewrite: str) -> str | None:
         wanted, asked = ([found[0] for rival in group if (found := rival.search(text))] for text in (ours, theirs))
         if wanted and asked and not any(rival.search(ours) and rival.search(theirs) for rival in group):
             return f"it asks for '{asked[0]}', and its parent for '{wanted[0]}'"
-    (unit, word), (other_unit, other_word) = _unit(ours), _unit(theirs)
-    if (
-        unit
-        and other_unit
-        and unit != other_unit
-        and unit[0] == other_unit[0]
-        and word.rstrip("s") in rewrite + other_word
-    ):
+    unit, word = _unit(ours)
+    other_unit, other_word = _unit(theirs)
+    is_another_of_its_kind = unit and other_unit and unit != other_unit and unit.kind == other_unit.kind
+    if is_another_of_its_kind and word.rstrip("s") in rewrite + other_word:
         return f"it asks for {other_word}, and its parent for {word}"
-    kept = {each for each in _units(parent) & _units(rewrite) if unit and each[0] == unit[0] != "money"}
+    kept = {each for each in _units(parent) & _units(rewrite) if unit and each.kind == unit.kind != "money"}
     if kept and unit not in _units(rewrite):
         return f"it does not ask for {word}, as its parent does"
     is_worded_alike = prose(ours).replace("\0", "") == prose(theirs).replace("\0", "")
@@ -78,7 +77,7 @@ def other_request(parent: str, rewrite: str) -> str | None:
 
 
 def request(text: str) -> str:
-    """The last request, without its conditions."""
+    """Return the text's last request, without its conditions."""
     text = masked(text, DIAGRAM)
     starts = [found.start() for found in _OPENING.finditer(text) if not _ABOUT_FORM.match(text, found.start())]
     if not starts:
@@ -87,36 +86,35 @@ def request(text: str) -> str:
     return text[starts[-1] : end.end() if end else None].lstrip(".,;:$?] ")
 
 
-def _unit(asked: str) -> tuple[tuple[str, int] | None, str]:
+def _unit(asked: str) -> tuple[Unit | None, str]:
+    """Return the unit that a request wants its answer in, and the word for it."""
     found = re.search(r"(?:how many(?: more| total)?|number of|\bin) ([a-z]+(?:s|eet))\b", normalised(asked))
     return (unit_of(found[1]), found[1]) if found else (None, "")
 
 
-def _units(text: str) -> set[tuple[str, int]]:
+def _units(text: str) -> set[Unit]:
     return set(filter(None, map(unit_of, re.findall("[a-z]{2,}", normalised(text)))))
 
 
 def _target(asked: str, whatever_its_words: bool) -> str | None:
-    """Its one formula, if the request is for the value of that and nothing else."""
+    """Return the request's one formula, if it asks for the value of that and nothing else."""
     if len(spans := formulas(asked)) != 1:
         return None
     start, end = spans[0]
-    return (
-        asked[start:end]
-        if whatever_its_words or (_TARGET.match(asked[:start]) and len(asked[end:].split()) < 2)
-        else None
-    )
+    if whatever_its_words or (_TARGET.match(asked[:start]) and len(asked[end:].split()) < 2):
+        return asked[start:end]
+    return None
 
 
 def _is_another(target: str, other: str, parent: str, rewrite: str) -> bool:
-    """Not if it could be a new name for the same thing."""
+    """Say whether `other` is another formula than `target`, and could not be a new name for the same thing."""
     ours, theirs = canonical(target), canonical(other)
     known = {token for start, end in formulas(parent) for token in canonical(parent[start:end])}
     has_new_names = any(token.isalpha() and token not in known for token in theirs)
     if has_new_names:  # unless it is the letter that a sub-problem defines, in a question that keeps its own letters
-        return len(theirs) == len(ours) == 1 and bool(
-            re.search(rf"(?i:let) \W*{re.escape(theirs[0])}\b.*\b{re.escape(ours[0])}\b", rewrite, re.S)
-        )
+        if not len(theirs) == len(ours) == 1:
+            return False
+        return bool(re.search(rf"(?i:let) \W*{re.escape(theirs[0])}\b.*\b{re.escape(ours[0])}\b", rewrite, re.S))
     return sorted(ours) != sorted(theirs) and len(ours) <= 9 and "=" not in (*ours, *theirs)
 
 

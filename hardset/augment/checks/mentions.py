@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
+from typing import NamedTuple
 
 from hardset.augment.markup import DIAGRAM, formulas, masked
 from hardset.verify.math.quantities import SCALES, SINGLE_NUMBER_WORDS, word_value
@@ -26,61 +27,89 @@ _SIZES = {
     "volume": {"milliliter|ml": 1, "liter": 1000},
     "capacity": {"cup": 1, "pint": 2, "quart": 4, "gallon": 16},
 }
-Unit = tuple[str, int]
+
+
+class Unit(NamedTuple):
+    """A unit measures one kind of quantity, and has a size in the smallest unit of that kind."""
+
+    kind: str
+    size: int
+
+
 UNITS: dict[str, Unit] = {
-    name: (kind, size) for kind, sizes in _SIZES.items() for names, size in sizes.items() for name in names.split("|")
+    name: Unit(kind, size)
+    for kind, sizes in _SIZES.items()
+    for names, size in sizes.items()
+    for name in names.split("|")
 }
 
 _SMALL, _SCALE = "|".join(SINGLE_NUMBER_WORDS), "|".join(SCALES)
 _TENS = "|".join(word for word in SINGLE_NUMBER_WORDS if word.endswith("ty"))
-_BELOW_100 = rf"(?:(?:{_TENS})[ -](?:one|two|three|four|five|six|seven|eight|nine)|{_SMALL})\b"
-_WORDS = (
-    rf"(?:{_BELOW_100}|(?:{_SCALE})\b)(?:[ -](?:{_SCALE})\b|(?:(?<=dred)|(?<=sand)"
-    rf"|(?<=lion)),? (?:and )?{_BELOW_100}){{0,12}}"
+_BELOW_100 = rf"(?:(?:{_TENS})[ -](?:one|two|three|four|five|six|seven|eight|nine)|{_SMALL})\b"  # twenty-one
+_AFTER_A_SCALE = r"(?:(?<=dred)|(?<=sand)|(?<=lion))"  # after hundred, thousand or million
+_WORDS = (  # two hundred and five
+    rf"(?:{_BELOW_100}|(?:{_SCALE})\b)(?:[ -](?:{_SCALE})\b|{_AFTER_A_SCALE},? (?:and )?{_BELOW_100}){{0,12}}"
 )
-_DIGITS = r"\d{1,3}(?:(?:,|\{,\}|,\\!|\\,)\d{3}){1,9}(?!\d)(?:\.\d{1,30})?|\d{0,99}\.\d{1,99}|\d{1,99}"
-_PART = rf"(?:{'|'.join(_PARTS)})[sd]?\b"
-_MENTION = re.compile(
-    rf"(?P<clock>\b\d\d?):00\b"
-    rf"|(?:(?P<whole>\b\d{{1,9}})[ -]?(?:and )?)??(?:\\[dt]?frac\s*(?:\{{(?P<top>\d{{1,30}})\}}|(?P<top1>\d))\s*"
-    rf"(?:\{{(?P<under>\d{{1,30}})\}}|(?P<under1>\d))"
-    rf"|(?<![\d.,^])(?P<top2>\d{{1,9}}) ?/ ?(?P<under2>\d{{1,9}})(?![\d^]|[.,]\d))"
-    rf"|\b(?:(?P<parts>an?|another|{_SMALL})[ -](?P<part>{_PART})|(?P<half>hal(?:f|ve[sd]?))\b)"
-    rf"|(?P<digits>{_DIGITS})|\b(?P<words>{_WORDS})|\b(?P<fold>{_SMALL})fold\b"
-    rf"|\b(?P<multiple>{'|'.join(_MULTIPLES)})(?:e[sd]?|ing)?\b"
-    rf"|\b(?P<allusion>{'|'.join(_ALLUSIONS)})\b|\b(?P<article>an?|per|each|every)(?= (?:{'|'.join(UNITS)})\b)"
-    r"|\b(?P<before_span>the|his|her|their)(?= (?:fortnight|decade)\b)"
+_GROUPED_DIGITS = r"\d{1,3}(?:(?:,|\{,\}|,\\!|\\,)\d{3}){1,9}(?!\d)(?:\.\d{1,30})?"  # 1,250.5
+_DIGITS = _GROUPED_DIGITS + r"|\d{0,99}\.\d{1,99}|\d{1,99}"  # or 0.5, or 12
+_PART = rf"(?:{'|'.join(_PARTS)})[sd]?\b"  # thirds
+_WHOLE_PART = r"(?:(?P<whole>\b\d{1,9})[ -]?(?:and )?)??"  # the 2 of "2 1/2"
+_LATEX_FRACTION = (  # \frac{1}{2} or \frac12
+    r"\\[dt]?frac\s*(?:\{(?P<top>\d{1,30})\}|(?P<top1>\d))\s*(?:\{(?P<under>\d{1,30})\}|(?P<under1>\d))"
 )
+_SLASH_FRACTION = r"(?<![\d.,^])(?P<top2>\d{1,9}) ?/ ?(?P<under2>\d{1,9})(?![\d^]|[.,]\d)"  # 1/2
+_FORMS = (
+    r"(?P<clock>\b\d\d?):00\b",  # 9:00
+    rf"{_WHOLE_PART}(?:{_LATEX_FRACTION}|{_SLASH_FRACTION})",  # 2 1/2
+    rf"\b(?:(?P<parts>an?|another|{_SMALL})[ -](?P<part>{_PART})|(?P<half>hal(?:f|ve[sd]?))\b)",  # two thirds, half
+    rf"(?P<digits>{_DIGITS})",  # 1,250
+    rf"\b(?P<words>{_WORDS})",  # twenty-one
+    rf"\b(?P<fold>{_SMALL})fold\b",  # threefold
+    rf"\b(?P<multiple>{'|'.join(_MULTIPLES)})(?:e[sd]?|ing)?\b",  # twice, doubled
+    rf"\b(?P<allusion>{'|'.join(_ALLUSIONS)})\b",  # both, pair
+    rf"\b(?P<article>an?|per|each|every)(?= (?:{'|'.join(UNITS)})\b)",  # the "an" of "an hour"
+    r"\b(?P<before_span>the|his|her|their)(?= (?:fortnight|decade)\b)",  # the "the" of "the fortnight"
+)
+_MENTION = re.compile("|".join(_FORMS))
 _AND_A_HALF = re.compile(r"[ -]and[ -](?:a|one)[ -]half\b")
 _SCALED = re.compile(rf"(?:[ -](?:of )?(?:an? )?|)(?P<scale>{_SCALE})s?\b|(?P<k>k)\b(?! ?[-+=^$])")
+"""What multiplies the number before it: " million", " of a million", or the k of "5k"."""
 _PERCENT = re.compile(r"\$?\s?(?:\\?%|per ?cent(?:age[ -]points?)?\b)")
 _UNIT = re.compile(r"(?:\$|\\\)|\\text\{|[ -]|of |an? |more |extra |additional ){0,5}([a-z]+)")
+"""The word that a number counts, past any filler: the "hours" of " more hours"."""
 _ONLY_NAMES = re.compile(r"\b(?:the|these|those|all|his|her|their|its|your|other|same|between)(?: [a-z]+)? \Z")
+"""What comes before a number that only names things which are known already, as in "the two boys"."""
 _SIGN = re.compile(r"(?:(?:\A|[\s($])[-\u2212]\$?|\bnegative \$?)\Z")
 _GLYPHS = {0xBD: " 1/2", 0xBC: " 1/4", 0xBE: " 3/4", 0x2153: " 1/3", 0x2154: " 2/3", 0xB2: "^2", 0xB3: "^3", 0xA0: " "}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Mention:
+    """A mention is one place where a text gives a quantity."""
+
     value: Fraction
     text: str
     start: int
     unit: Unit | None = None
     is_firm: bool = True
-    """False for what may be a manner of speaking: "one", "the two", "both", "a day", "the third"."""
+    """Whether it is surely a quantity. "one", "the two", "both", "a day" and "the third" may be manners of speaking."""
     in_formula: bool = False
     is_negative: bool = False
     noun: str = ""
-    """The word after it."""
+    """The word after the number."""
     also: frozenset[object] = frozenset()
     """Other readings: 3 for "a third", or the whole of "1 hour and 30 minutes"."""
 
     def readings(self) -> set[object]:
-        return {self.value, *self.also, *([(self.unit[0], self.value * self.unit[1])] if self.unit else [])}
+        """Return all that it may stand for: its value, its other readings, and its size in the smallest unit."""
+        readings: set[object] = {self.value, *self.also}
+        if self.unit:
+            readings.add((self.unit.kind, self.value * self.unit.size))
+        return readings
 
 
 def normalised(text: str) -> str:
-    """The text that a mention's `start` refers to."""
+    """Return the text in the form that a mention's `start` refers to."""
     return masked(text.translate(_GLYPHS), DIAGRAM).lower().replace("metre", "meter").replace("litre", "liter")
 
 
@@ -89,17 +118,19 @@ def unit_of(word: str) -> Unit | None:
 
 
 def mentions(text: str) -> list[Mention]:
+    """Return the text's quantities, in order. Both parts of "1 hour and 30 minutes" may also be read as the whole."""
     text = normalised(text)
     found = list(_scanned(text))
     for place, (one, other) in enumerate(pairwise(list(found))):
         gap = text[one.start + len(one.text) : other.start]
-        if one.unit and other.unit and one.unit[0] == other.unit[0] and re.fullmatch(r" ?\w+,?(?: and)? ", gap):
-            total = frozenset([(one.unit[0], one.value * one.unit[1] + other.value * other.unit[1])])
+        if one.unit and other.unit and one.unit.kind == other.unit.kind and re.fullmatch(r" ?\w+,?(?: and)? ", gap):
+            total = frozenset([(one.unit.kind, one.value * one.unit.size + other.value * other.unit.size)])
             found[place : place + 2] = [replace(each, also=each.also | total) for each in (one, other)]
     return found
 
 
 def _scanned(text: str) -> Iterator[Mention]:
+    """Give each number in a normalised text, with the scale, percent sign or unit that follows it."""
     spans, place = formulas(text), 0
     while found := _MENTION.search(text, place):
         start, place = found.span()
@@ -107,7 +138,7 @@ def _scanned(text: str) -> Iterator[Mention]:
         if half := _AND_A_HALF.match(text, place):
             value, place = value + Fraction(1, 2), half.end()
         before = text[max(start - 24, 0) : start]
-        in_formula = any(a < start < b for a, b in spans)
+        in_formula = any(opens < start < closes for opens, closes in spans)
         if not found["allusion"] and (scale := _SCALED.match(text, place)) and not (in_formula and scale["k"]):
             value, place = value * SCALES.get(scale["scale"], 1000), scale.end()
         if percent := _PERCENT.match(text, place):
@@ -115,7 +146,13 @@ def _scanned(text: str) -> Iterator[Mention]:
         following = _UNIT.match(text, place)
         noun = following[1] if following else ""
         is_money = (not in_formula and before.endswith("$")) or before.endswith("\\$")
-        unit = UNITS["dollar"] if is_money else None if in_formula and len(noun) < 2 else unit_of(noun)
+        unit: Unit | None
+        if is_money:
+            unit = UNITS["dollar"]
+        elif in_formula and len(noun) < 2:  # the m of $3m$ is a variable
+            unit = None
+        else:
+            unit = unit_of(noun)
         if unit and following and not is_money and (half := _AND_A_HALF.match(text, following.end())):
             value, place = value + Fraction(1, 2), half.end()
         also |= _other_readings(found, value, text[place : place + 30])
@@ -134,7 +171,10 @@ def _value(found: re.Match[str]) -> Fraction:
         return Fraction(re.sub(r"[^\d.]", "", digits))
     if words := found["words"] or found["fold"]:
         return Fraction(word_value(words.replace(",", "")))
-    return Fraction(1, 2) if found["half"] else Fraction((_MULTIPLES | _ALLUSIONS).get(found[found.lastgroup or 0], 1))
+    if found["half"]:
+        return Fraction(1, 2)
+    word = found[found.lastgroup or 0]
+    return Fraction((_MULTIPLES | _ALLUSIONS).get(word, 1))  # an article stands for 1
 
 
 def _other_readings(found: re.Match[str], value: Fraction, after: str) -> set[object]:
@@ -148,6 +188,7 @@ def _other_readings(found: re.Match[str], value: Fraction, after: str) -> set[ob
 
 
 def _is_firm(found: re.Match[str], value: Fraction, before: str, after: str, unit: Unit | None) -> bool:
+    """Say whether the match is surely a quantity, and no manner of speaking."""
     if found.lastgroup in ("allusion", "article", "before_span") or (found["words"] == "one" and value == 1):
         return False
     if found["part"] and found["parts"].startswith("a"):

@@ -21,17 +21,24 @@ _COMMON = frozenset(
 
 @dataclass(frozen=True)
 class Difference:
+    """A difference holds the quantities that a rewrite has lost, altered and added."""
+
     lost: list[Mention]
     altered: list[tuple[Mention, Mention]]
     new: list[Mention]
 
 
 def difference(parent: str, rewrite: str) -> Difference:
+    """Pair the parent's quantities with the rewrite's, and return those that differ."""
     before, after = _Text(parent), _Text(rewrite)
     left, spare = list(before.mentions), list(after.mentions)
     if max(len(left), len(spare)) > _MOST_FOLLOWED:
         ours, theirs = ({each.value: each for each in side if each.is_firm} for side in (left, spare))
-        return Difference([ours[n] for n in ours if n not in theirs], [], [theirs[n] for n in theirs if n not in ours])
+        return Difference(
+            lost=[each for value, each in ours.items() if value not in theirs],
+            altered=[],
+            new=[each for value, each in theirs.items() if value not in ours],
+        )
     # A new story brings numbers of its own, and may count in days where its parent counted in hours.
     has_story = len(rewrite.split()) > 1.35 * len(parent.split()) + 5
     is_retold = has_story and 2 * len(before.words & after.words) < len(before.words)
@@ -43,14 +50,15 @@ def difference(parent: str, rewrite: str) -> Difference:
     def is_same(one: Mention, other: Mention) -> bool:
         if not one.readings() & other.readings() or _changes_sign(one, other, after):
             return False
-        return not _changes_unit(one, other) or (
-            is_retold and one.unit not in after.units and other.unit not in before.units
-        )
+        if not _changes_unit(one, other):
+            return True
+        return is_retold and one.unit not in after.units and other.unit not in before.units
 
     def is_new(other: Mention) -> bool:
         return not any(is_same(one, other) for one in before.mentions)
 
     def replaces(one: Mention, other: Mention) -> bool:
+        """Say whether the rewrite's `other` stands in the place of the parent's `one`, with another value."""
         if not other.is_firm or is_same(one, other):
             return False
         if one.in_formula or other.in_formula:
@@ -63,6 +71,7 @@ def difference(parent: str, rewrite: str) -> Difference:
         return True
 
     def is_implied(one: Mention) -> bool:
+        """Say whether the rewrite still says this, though none of its mentions was paired with it."""
         equal = [other for other in after.mentions if is_same(one, other)]
         if one.value == 1 and one.unit != UNITS["dollar"]:  # "1 hour" is "an hour", and "in 1 box" is "in each"
             return bool(equal) or before.survives(one, after)
@@ -75,6 +84,8 @@ def difference(parent: str, rewrite: str) -> Difference:
 
 
 class _Text:
+    """This holds a text's quantities, and the words around each."""
+
     def __init__(self, text: str) -> None:
         self.text = normalised(text)
         self.mentions = mentions(text)
@@ -87,38 +98,38 @@ class _Text:
         self._ends = [0, *(found.end() for found in _SENTENCE_END.finditer(self.text)), len(self.text)]
 
     def near(self, mention: Mention) -> set[str]:
+        """Return the stems of the words near the mention."""
         return self._near[mention.start]
 
     def around(self, mention: Mention) -> tuple[str, str]:
+        """Return the four characters before the mention, and the four after it."""
         end = mention.start + len(mention.text)
         return self.text[max(mention.start - 4, 0) : mention.start], self.text[end : end + 4]
 
     def sentence(self, mention: Mention) -> tuple[int, int]:
-        return max(end for end in self._ends if end <= mention.start), min(e for e in self._ends if e > mention.start)
+        """Return the start and the end of the mention's sentence."""
+        start = max(end for end in self._ends if end <= mention.start)
+        return start, min(end for end in self._ends if end > mention.start)
 
     def survives(self, mention: Mention, rewrite: "_Text") -> bool:
-        """Whether the rewrite has anything that only this mention's sentence had."""
+        """Say whether the rewrite has anything that only this mention's sentence had."""
         start, end = self.sentence(mention)
         own = _stems(self.text[start:end]) - _stems(f"{self.text[:start]} {self.text[end:]}")
-        return (
-            not own
-            or bool(own & rewrite.words)
-            or any(
-                start <= other.start < end and other.is_firm and other.value != mention.value for other in self.mentions
-            )
-        )
+        if not own or own & rewrite.words:
+            return True
+        in_the_sentence = (other for other in self.mentions if start <= other.start < end)
+        return any(other.is_firm and other.value != mention.value for other in in_the_sentence)
 
     def repeats(self, mention: Mention, rewrite: "_Text") -> bool:
-        """Whether it only says again what another mention of its value says, so that a rewrite may say it once."""
+        """Say whether the mention only repeats another of its value, so that a rewrite may say it once."""
         others = [other for other in self.mentions if other is not mention and other.readings() & mention.readings()]
         if mention.in_formula or any(other.in_formula for other in others):
             return True  # the formulas are compared as such
         if any(_REFERS_BACK.search(self.text[max(each.start - 12, 0) : each.start]) for each in (mention, *others)):
             return self.survives(mention, rewrite)
-        is_a_price = mention.unit == UNITS["dollar"]  # two things often cost the same
-        return (
-            not is_a_price and any(_same_noun(mention, other) for other in others) and self.survives(mention, rewrite)
-        )
+        if mention.unit == UNITS["dollar"]:  # two things often cost the same
+            return False
+        return any(_same_noun(mention, other) for other in others) and self.survives(mention, rewrite)
 
 
 def _pair(
@@ -129,7 +140,8 @@ def _pair(
 ) -> list[tuple[Mention, Mention]]:
     """Take pairs out of the two lists, the most alike first."""
     pairs = []
-    for one, other in sorted(((a, b) for a in left for b in right if fits(a, b)), key=lambda pair: -likeness(*pair)):
+    candidates = [(one, other) for one in left for other in right if fits(one, other)]
+    for one, other in sorted(candidates, key=lambda pair: -likeness(*pair)):
         if one in left and other in right:
             pairs.append((one, other))
             left.remove(one)
@@ -144,10 +156,10 @@ def _changes_sign(one: Mention, other: Mention, after: _Text) -> bool:
 
 
 def _changes_unit(one: Mention, other: Mention) -> bool:
-    """The same digits in another unit of the same kind."""
+    """Say whether the two have the same digits, in different units of the same kind."""
     if not (one.unit and other.unit) or one.unit == other.unit or one.value != other.value:
         return False
-    return one.unit[0] == other.unit[0] or {one.unit[0], other.unit[0]} in _ALIKE
+    return one.unit.kind == other.unit.kind or {one.unit.kind, other.unit.kind} in _ALIKE
 
 
 def _same_noun(one: Mention, other: Mention) -> bool:
@@ -161,6 +173,6 @@ def _stems(text: str) -> set[str]:
 
 
 def shown(found: Sequence[Mention]) -> str:
-    return ", ".join(
-        dict.fromkeys(f"{each.text} {each.noun * bool(each.unit and unit_of(each.noun))}".strip() for each in found)
-    )
+    """Return the mentions as a list for a message, each with its unit and without repeats."""
+    texts = (f"{each.text} {each.noun}" if each.unit and unit_of(each.noun) else each.text for each in found)
+    return ", ".join(dict.fromkeys(text.strip() for text in texts))

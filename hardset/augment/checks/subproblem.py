@@ -11,10 +11,17 @@ from hardset.augment.markup import formulas, letters
 from hardset.errors import RowError, brief
 from hardset.verify.math.quantities import in_words, plain_value, quantities, show
 
-_NUMBER = re.compile(r"-?(?:\\[dt]?frac\{\d+\}\{\d+\}|\d+/\d+|\d+(?:(?:,|\{,\})\d{3})*(?:\.\d+)?|\.\d+)")
+_NUMBER = re.compile(
+    r"-?(?:\\[dt]?frac\{\d+\}\{\d+\}"  # \frac{1}{2}
+    r"|\d+/\d+"  # 1/2
+    r"|\d+(?:(?:,|\{,\})\d{3})*(?:\.\d+)?"  # 1,250.5
+    r"|\.\d+)"  # .5
+)
 
 
 class Apart(NamedTuple):
+    """This holds a rewrite in its parts: the hidden value, its letter, the sub-problem and the problem's body."""
+
     value: str
     variable: str | None
     definition: str
@@ -22,16 +29,25 @@ class Apart(NamedTuple):
 
     @classmethod
     def of(cls, number: str, definition: str, body: str, parent: str, suggested: str) -> Self:
-        """The variable is the suggested letter, or else the one new letter that both parts have."""
+        """Read the parts of a reply.
+
+        The variable is the suggested letter, or else the one new letter that the definition and the body share.
+        """
         digits, words = _NUMBER.search(number), in_words(number)
-        value = re.sub(r",|\{,\}", "", digits[0]) if digits else show(min(words)) if words else ""
+        if digits:
+            value = re.sub(r",|\{,\}", "", digits[0])
+        elif words:
+            value = show(min(words))
+        else:
+            value = ""
         shared = (letters(definition) & letters(body)) - letters(parent) - set("aAI")
-        return cls(
-            value, suggested if suggested in shared else shared.pop() if len(shared) == 1 else None, definition, body
-        )
+        if suggested in shared:
+            return cls(value, suggested, definition, body)
+        return cls(value, shared.pop() if len(shared) == 1 else None, definition, body)
 
 
 def apart_fault(apart: Apart, parent: str, answer: str) -> RowError | None:
+    """Return the first thing that refutes a rewrite with a sub-problem, or None."""
     if not apart.value or not quantities(apart.value) <= quantities(parent):
         return RowError("no_subproblem", f"'{brief(apart.value, 40)}' is not a number of the problem")
     if quantities(apart.value) == {plain_value(answer)}:
@@ -49,13 +65,13 @@ def apart_fault(apart: Apart, parent: str, answer: str) -> RowError | None:
 
 
 def given_away(hidden: Iterable[str], before: str, after: str) -> RowError | None:
-    """Whether a later step states a value that an earlier one hid."""
+    """Return a fault if a later step states a value that an earlier one hid."""
     stated = [value for value in hidden if _times_stated(value, after) > _times_stated(value, before)]
     return RowError("value_stated", f"it states {stated[0]}, which the sub-problem should hide") if stated else None
 
 
 def restored(apart: Apart) -> str:
-    """The problem with the number back in the variable's place."""
+    """Return the problem with the number back in the variable's place."""
     letter, text, parts, done = apart.variable or "", apart.body, [], 0
 
     def in_prose(part: str) -> str:
@@ -74,7 +90,10 @@ def restored(apart: Apart) -> str:
 
 
 def _only_names(definition: str, parent: str) -> bool:
-    """As "the number of her beads" does, where "the number of sides of a hexagon" can be solved alone."""
+    """Say whether the definition only names a quantity of the parent.
+
+    "The number of her beads" does, where "the number of sides of a hexagon" can be solved alone.
+    """
     words, known = ({word[:5] for word in re.findall("[a-z]{3,}", text.lower())} for text in (definition, parent))
     words -= {"let", "the", "numbe", "denot", "total", "value", "that", "with", "and"}
     has_givens = quantities(definition) or re.search(r"[=\\^]", definition)
@@ -82,10 +101,13 @@ def _only_names(definition: str, parent: str) -> bool:
 
 
 def _times_stated(value: str, text: str) -> int:
-    """An exponent or an index is no statement of it."""
-    (wanted, *_), plain = mentions(value), normalised(text)
-    return sum(
-        each.is_firm and wanted.value in (each.value, 100 * each.value if "%" in each.text else None)
-        for each in mentions(text)
-        if not plain[: each.start].endswith(("^", "_", "^{", "_{"))
-    )
+    """Count the times that the text states the value. An exponent or an index is no statement of it."""
+    wanted, *_ = mentions(value)
+    plain = normalised(text)
+    times = 0
+    for each in mentions(text):
+        is_equal = each.value == wanted.value or ("%" in each.text and 100 * each.value == wanted.value)
+        is_exponent_or_index = plain[: each.start].endswith(("^", "_", "^{", "_{"))
+        if each.is_firm and is_equal and not is_exponent_or_index:
+            times += 1
+    return times

@@ -12,34 +12,47 @@ from hardset.verify.math.quantities import in_digits, plain_value, quantities
 
 MAX_CHARACTERS = 20_000
 
-_WORKING = re.compile(
-    r"\\boxed|\b(?:the|final|correct) answer (?:is|remains|stays)\b(?! (?:an? |of the form|in the form"
-    r"|rounded|expressed))"
-    r"|^[#*( ]*(?:solution|answer|explanation|hint|rules|note|step \d)\**\s*:|^####"
-    r"|\b(?:rewritten|original|reformulated|modified|the new) (?:problem|question|version)\b"
-    r"|\bto solve this(?: problem)?,? (?:we|first|let)\b|\bas an AI\b"
-    r"|^(?:therefore|thus|hence),(?![^?]{0,400}\?|[^.]{0,400}\b(?:find|compute|calculate|determine|give)\b)"
-    r"|\bproblem to rewrite\b|\babstract term\b"
-    r"|\Ahere(?:'s| is) [^.:]{0,60}\b(?:take|version|rewrite)\b"
-    r"|\b(?:keeps|preserves|retains) the (?:same )?(?:math|answer)"
-    r"|\bI (?:cannot|can't|hope this|have (?:rewritten|replaced|added))\b|\blet me know\b|^```",
-    re.IGNORECASE | re.MULTILINE,
+_SIGNS_OF_WORKING = (
+    r"\\boxed",
+    # "the answer is 5", but not "the answer is an integer"
+    r"\b(?:the|final|correct) answer (?:is|remains|stays)\b(?! (?:an? |of the form|in the form|rounded|expressed))",
+    r"^[#*( ]*(?:solution|answer|explanation|hint|rules|note|step \d)\**\s*:",  # **Solution:**
+    r"^####",
+    r"\b(?:rewritten|original|reformulated|modified|the new) (?:problem|question|version)\b",
+    r"\bto solve this(?: problem)?,? (?:we|first|let)\b",
+    r"\bas an AI\b",
+    # "Therefore, x = 5.", but not "Therefore, what is x?"
+    r"^(?:therefore|thus|hence),(?![^?]{0,400}\?|[^.]{0,400}\b(?:find|compute|calculate|determine|give)\b)",
+    r"\bproblem to rewrite\b|\babstract term\b",  # words of the prompts
+    r"\Ahere(?:'s| is) [^.:]{0,60}\b(?:take|version|rewrite)\b",  # Here is a harder version
+    r"\b(?:keeps|preserves|retains) the (?:same )?(?:math|answer)",
+    r"\bI (?:cannot|can't|hope this|have (?:rewritten|replaced|added))\b",
+    r"\blet me know\b",
+    r"^```",
 )
-_ASSIGNED = re.compile(
-    r"(?<![\w\\^+*/-])(?<![-+*/] )([A-Za-z])\W{0,2} ?(?:=|be|is|equals) ?\W{0,2}?(-?\d+)(?=\$|\\\)|[.,;](?!\d)| and )"
-)
+_WORKING = re.compile("|".join(_SIGNS_OF_WORKING), re.IGNORECASE | re.MULTILINE)
+_LONE_LETTER = r"(?<![\w\\^+*/-])(?<![-+*/] )([A-Za-z])"  # the k of "let k", but not of "2k" or "x + k"
+_EQUALS = r"\W{0,2} ?(?:=|be|is|equals) ?\W{0,2}?"  # " = ", or "$ be $"
+_LONE_INTEGER = r"(-?\d+)(?=\$|\\\)|[.,;](?!\d)| and )"  # the 5 of "5.", but not of "5 + x"
+_ASSIGNED = re.compile(_LONE_LETTER + _EQUALS + _LONE_INTEGER)
 _IN_CODE = re.compile(r"`([^`\n]+)`")
 _TYPOGRAPHY = re.compile(r"(?<=\d)(?:,|\{,\}|,\\!)(?=\d{3})|\\[()\[\]]")
 _UNFINISHED = re.compile(r"(?:[,(=+-]|\b(?:the|an?|and|or|if|how|many|much|what|does|did|their|his|her))\s*\Z", re.I)
 
 
 def text_fault(before: str, after: str, answer: str, max_added_words: int, removable: int = 0) -> RowError | None:
-    """The first thing that refutes the rewrite. Sub-problems may stand for `removable` of the parent's values."""
+    """Return the first thing that refutes the rewrite.
+
+    Sub-problems may stand for `removable` of the parent's values.
+    """
     return form_fault(before, after, max_added_words) or content_fault(before, after, answer, removable)
 
 
 def opening_fault(before: str, after: str, max_added_words: int) -> RowError | None:
-    """The same for the opening of a code problem, which need not ask anything and has no answer to leak."""
+    """Return the first thing that refutes a code problem's new opening.
+
+    An opening need not ask anything, and has no answer to leak.
+    """
     if fault := form_fault(before, after, max_added_words) or _facts_fault(before, after, difference(before, after), 0):
         return fault
     lost = [name for name in _IN_CODE.findall(before) if name not in after]
@@ -47,7 +60,7 @@ def opening_fault(before: str, after: str, max_added_words: int) -> RowError | N
 
 
 def form_fault(before: str, after: str, max_added_words: int) -> RowError | None:
-    """Whether it is a whole problem statement, and another than its parent's."""
+    """Return a fault unless the rewrite is a whole problem statement, and another than its parent's."""
     if not after.strip():
         return RowError("empty", "it holds no problem")
     if is_verbatim(before, after):
@@ -69,7 +82,7 @@ def form_fault(before: str, after: str, max_added_words: int) -> RowError | None
 
 
 def content_fault(before: str, after: str, answer: str, removable: int = 0) -> RowError | None:
-    """Whether it gives the same facts and asks the same."""
+    """Return a fault unless the rewrite gives the same facts and asks the same."""
     if asks(before) and not asks(after):
         return RowError("no_question", "it asks for nothing")
     found = difference(before, after)
@@ -82,6 +95,7 @@ def content_fault(before: str, after: str, answer: str, removable: int = 0) -> R
 
 
 def _facts_fault(before: str, after: str, found: Difference, removable: int) -> RowError | None:
+    """Return a fault if a formula is lost or altered, or if more than `removable` values are."""
     missing = [*found.lost, *(old for old, _ in found.altered)]
     if len({each.value for each in missing}) <= removable:
         return formula_fault(before, after, hides_numbers=removable > 0)
@@ -92,7 +106,10 @@ def _facts_fault(before: str, after: str, found: Difference, removable: int) -> 
 
 
 def _hiding_fault(before: str, after: str, found: Difference) -> RowError | None:
-    """For a sub-problem that is not marked off from its problem."""
+    """Return a fault if the rewrite hides no number, or states the one that it hides.
+
+    This is for a sub-problem that is not marked off from its problem.
+    """
     new = letters(after) - letters(before) - set("aAI")
     uses = Counter(letter_uses(after))
     is_defined = any(uses[letter] > 1 for letter in new)
@@ -105,6 +122,7 @@ def _hiding_fault(before: str, after: str, found: Difference) -> RowError | None
 
 
 def leak(before: str, after: str, answer: str, found: Difference) -> RowError | None:
+    """Return a fault if the rewrite gives the answer away, and its parent does not."""
     if (gold := plain_value(answer)) is None:
         text = _squeezed(answer.strip("$"))
         is_leaked = len(text) > 4 and text in _squeezed(after) and text not in _squeezed(before)
@@ -118,24 +136,24 @@ def leak(before: str, after: str, answer: str, found: Difference) -> RowError | 
     else:
         noise = 0 if gold.denominator == 1 else abs(gold) / 10**6  # either may have been rounded
         is_stated = any(abs(each.value - gold) <= noise for each in found.new)
-        is_leaked = is_stated or _states(after, answer) > _states(before, answer)
-    return (
-        RowError("answer_leaked", f"it mentions {brief(answer, 60)}, which its parent does not") if is_leaked else None
-    )
+        is_leaked = is_stated or (_states(after, answer) and not _states(before, answer))
+    if not is_leaked:
+        return None
+    return RowError("answer_leaked", f"it mentions {brief(answer, 60)}, which its parent does not")
 
 
 def _states(text: str, answer: str) -> bool:
-    """Whether it has a negative answer, sign and all. Its size alone may be among the givens."""
+    """Say whether the text has a negative answer, sign and all. Its size alone may be among the givens."""
     return answer.startswith("-") and bool(re.search(rf"(?<![\w)}}])(?<![\w)}}] ){re.escape(answer)}(?!\.?\d)", text))
 
 
 def _assigns(text: str, answer: str) -> bool:
-    """Whether it sets the letter that it asks for to the answer."""
+    """Say whether the text sets the letter that it asks for to the answer."""
     return any(value == answer and letter in letters(request(text)) for letter, value in _ASSIGNED.findall(text))
 
 
 def is_verbatim(one: str, other: str) -> bool:
-    """But for case, spacing and punctuation."""
+    """Say whether two texts are the same, but for case, spacing and punctuation."""
     first, second = (
         re.findall(r"\d+(?:\.\d+)?|[^\W\d]+|[-+*/^=<>%!|(){}\[\]]", _TYPOGRAPHY.sub("", text.casefold()))
         for text in (one, other)

@@ -17,6 +17,8 @@ LARGEST = 10**9
 
 
 class Kind(NamedTuple):
+    """A kind holds a family, and the least and the greatest value that it makes a natural problem of."""
+
     draft: Family
     least: int = 2
     most: int = LARGEST

@@ -1,3 +1,5 @@
+"""Sub-problems of algebra. Each public function is a `Family`."""
+
 from math import gcd, isqrt
 from random import Random
 
@@ -10,11 +12,13 @@ _, _R, _S = ring("R,S", QQ)
 
 
 def linear_system(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a system of two or three linear equations."""
     letters = (K, X) if level == 1 else (K, X, Y)
     point = (value, *(signed(rng, 2, max(12, min(value, 999))) for _ in range(2)))
     sides = []
     for row in range(len(letters)):
-        first, *others = (letter for place, letter in enumerate(letters) if level != 2 or place != (row + 2) % 3)
+        left_out = (row + 2) % 3 if level == 2 else None  # at level 2, each equation lacks one letter
+        first, *others = (letter for place, letter in enumerate(letters) if place != left_out)
         sides.append(rng.randint(2 if level == 1 else 1, 7) * first + sum(signed(rng, 1, 6) * each for each in others))
     equations = [side - side(*point) for side in sides]
     if any(side.content() > 1 for side in sides):
@@ -25,6 +29,7 @@ def linear_system(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def polynomial_root(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on a root of a quadratic or a cubic."""
     if level == 1:
         equation = (X - value) * (X + rng.randint(3, 30))
         if not equation.coeff(X):
@@ -48,12 +53,13 @@ def polynomial_root(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def _factored(equation: Polynomial) -> Solved:
-    """Without the step that would only repeat the statement."""
+    """Return the roots, without the step that would only repeat the statement."""
     values, steps = roots(equation)
     return Solved(values, steps[1:])
 
 
 def radical_equation(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft an equation with one or two square roots."""
     root = rng.randint(2, 8) + isqrt(value) // 2
     shift = root**2 - value
     inner = tex(X + shift)
@@ -65,7 +71,8 @@ def radical_equation(value: int, level: int, rng: Random) -> Puzzle | None:
             [f"The right side cannot be negative, and squaring gives ${inner} = ({tex(X - gap)})^2$."],
             roots((X - gap) ** 2 - X - shift, above=gap),
         )
-    scale, second = 1 if level == 2 else rng.randint(2, 5), root + rng.randint(1, 6)
+    scale = 1 if level == 2 else rng.randint(2, 5)
+    second = root + rng.randint(1, 6)
     offset, total = second**2 - scale * value, root + second
     other = scale * (Y**2 - shift) + offset
     return Puzzle(
@@ -79,6 +86,7 @@ def radical_equation(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def logarithms(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft an equation with logarithms."""
     base = rng.choice((2, 3, 4, 5))
     low, high = sorted(rng.sample(range(1, 7 if base == 2 else 4), 2))
 
@@ -116,12 +124,14 @@ def logarithms(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def vieta(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on a symmetric expression in a polynomial's roots."""
     total = signed(rng, 2, 4 + isqrt(value))
     if level == 3:
         pairs = signed(rng, 2, 12)
         product = total * pairs - value
         if not product:
             return None
+        in_symmetric_sums, *_ = ((K + X) * (X + Y) * (Y + K)).symmetrize()
         return Puzzle(
             f"Let $Y$, $Z$ and $T$ be the roots of ${tex(X**3 - total * X**2 + pairs * X - product)} = 0$, "
             "and let $K = (Y + Z)(Z + T)(T + Y)$.",
@@ -129,7 +139,7 @@ def vieta(value: int, level: int, rng: Random) -> Puzzle | None:
                 f"By Vieta's formulas, $Y + Z + T = {total}$, $YZ + ZT + TY = {pairs}$ and $YZT = {product}$.",
                 "Expanding shows that $K = (Y + Z + T)(YZ + ZT + TY) - YZT$.",
             ],
-            Solved([((K + X) * (X + Y) * (Y + K)).symmetrize()[0](total, pairs, product)]),
+            Solved([in_symmetric_sums(total, pairs, product)]),
         )
     if level == 1:
         shift = rng.randint(2, 6)
@@ -141,27 +151,27 @@ def vieta(value: int, level: int, rng: Random) -> Puzzle | None:
         asked, expanded = "Y^2 + Z^2", "(Y + Z)^2 - 2YZ"
     if not product or total**2 == 4 * product:
         return None
+    in_symmetric_sums, *_ = wanted.symmetrize()
     return Puzzle(
         f"Let $Y$ and $Z$ be the roots of ${tex(X**2 - total * X + product)} = 0$, and let $K = {asked}$.",
         [f"By Vieta's formulas, $Y + Z = {total}$ and $YZ = {product}$.", f"Now $K = {expanded}$."],
-        Solved([wanted.symmetrize()[0](total, product)]),
+        Solved([in_symmetric_sums(total, product)]),
     )
 
 
 def polynomial_remainder(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on a polynomial's coefficient, from what is left when it is divided."""
     if level == 3:
         divisor, lead = X**2 + signed(rng, 1, 4) * X + rng.randint(2, 5), signed(rng, 1, 5)
         whole = divisor * (X**2 + lead * X + value - lead * divisor.coeff(X) - divisor.const())
         head, tail = X**4 + whole.coeff(X**3) * X**3, Y * X + whole.const()
-        parts = [(head + K * X**2 + tail).rem(divisor).coeff_wrt(X, power) for power in (1, 0)]
+        remainder = (head + K * X**2 + tail).rem(divisor)
+        of_x, constant = remainder.coeff_wrt(X, 1), remainder.coeff_wrt(X, 0)
         return Puzzle(
             f"The constants $K$ and $Y$ make ${tex(head)} + KX^2 + {tex(tail).replace('XY', 'YX')}$ divisible by "
             f"${tex(divisor)}$.",
-            [
-                f"Long division leaves the remainder $({tex(parts[0])})X + ({tex(parts[1])})$, "
-                f"and both parts must vanish."
-            ],
-            linear(*parts),
+            [f"Long division leaves the remainder $({tex(of_x)})X + ({tex(constant)})$, and both parts must vanish."],
+            linear(of_x, constant),
         )
     slope, places = signed(rng, 2, 15), rng.sample((-4, -3, -2, 2, 3, 4), level)
     tail = (slope if level == 1 else Y) * X + signed(rng, 1, 30)
@@ -182,6 +192,7 @@ def polynomial_remainder(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def rates(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a word problem on shares, on work or on speeds."""
     more = rng.randint(2, 9)
     if level == 1:
         scale = QQ(rng.randint(2, 4), gcd(value, more))

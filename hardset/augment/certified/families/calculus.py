@@ -1,3 +1,5 @@
+"""Sub-problems of calculus. Each public function is a `Family`."""
+
 from random import Random
 
 from hardset.augment.certified.notation import RING, K, Polynomial, Rational, X, listed, tex
@@ -5,6 +7,7 @@ from hardset.augment.certified.proofs import Puzzle, Solved, at, roots, signed
 
 
 def extremum(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on the least or the greatest value of a polynomial, or on where that is."""
     if level == 1:
         curve = rng.randint(2, 5) * (X - signed(rng, 2, 9)) ** 2 + value
         flat = roots(curve.diff(X))
@@ -17,9 +20,8 @@ def extremum(value: int, level: int, rng: Random) -> Puzzle | None:
             Solved([at(curve, place).const() for place in flat.values]),
         )
     if level == 2:
-        curve = _antiderivative(6 * (X - value) * (X - (rng.randint(-9, min(value - 1, 12)) or -1))) + signed(
-            rng, 1, 30
-        )
+        peak = rng.randint(-9, min(value - 1, 12)) or -1  # never at 0
+        curve = _antiderivative(6 * (X - value) * (X - peak)) + signed(rng, 1, 30)
         flat = roots(curve.diff(X))
         return Puzzle(
             f"The function $F(X) = {tex(curve)}$ has a local minimum at $X = K$.",
@@ -45,6 +47,7 @@ def extremum(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def integral(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on a limit or a constant of a definite integral."""
     if level == 3:
         slope = value - rng.randint(2, 12)
         area = _between((K - slope) * X - X**2, 0, K - slope)
@@ -76,6 +79,7 @@ def integral(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def tangent(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on a derivative, or on a tangent to a curve."""
     place = signed(rng, 2, 5)
     if level == 3:
         top, bottom = rng.randint(1, 3) * X**2 + signed(rng, 1, 9) * X, X - place + signed(rng, 1, 3)
@@ -112,5 +116,6 @@ def _antiderivative(integrand: Polynomial) -> Polynomial:
 
 
 def _between(integrand: Polynomial, start: Rational, end: Polynomial) -> Polynomial:
+    """Return the integral over X from `start` to `end`."""
     antiderivative = _antiderivative(integrand)
     return at(antiderivative, end) - at(antiderivative, start)

@@ -1,3 +1,5 @@
+"""Sub-problems of counting and probability. Each function is a `Family`."""
+
 from bisect import bisect_left
 from itertools import combinations
 from math import comb, lcm
@@ -10,6 +12,7 @@ from hardset.augment.certified.proofs import Puzzle, Solved, choose, roots, sign
 
 
 def selections(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on the size of a group, from the number of ways to choose among it."""
     if level == 1:
         players, games = rng.choice((("chess players", "games"), ("fencers", "bouts"), ("debaters", "debates")))
         times, often = rng.choice(((1, "once"), (2, "twice"), (3, "three times")))
@@ -39,6 +42,7 @@ def selections(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def inclusion_exclusion(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on how many integers have certain divisors."""
     factors = sorted(rng.sample((3, 4, 5, 6, 7, 8, 9, 10, 11, 14, 15), 3 if level == 3 else 2))
     if any(large % small == 0 for small, large in combinations(factors, 2)):
         return None
@@ -69,6 +73,7 @@ def inclusion_exclusion(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def drawing(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on the counters in an urn, from the probability of a draw."""
     white = rng.randint(3, 12)
     event, ways, counted = (
         ("both are white", choose(white, 2), rf"\binom{{{white}}}{{2}}"),
@@ -85,6 +90,7 @@ def drawing(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def binomial_coefficient(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on a coefficient in the expansion of a power."""
     first, second, power = rng.randint(2, 3), signed(rng, 2, 7), rng.randint(4, 7)
     degree = rng.choice((2, 3)) if level < 3 else 2
     if level == 3:

@@ -1,3 +1,5 @@
+"""Sub-problems of geometry. Each function is a `Family`."""
+
 from random import Random
 
 from sympy import QQ
@@ -7,6 +9,7 @@ from hardset.augment.certified.proofs import Puzzle, Solved, roots, signed
 
 
 def polygon(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on the number of a polygon's sides, from its diagonals or its angles."""
     more = rng.choice((2, 4, 5, 6, 7, 8, 9))
     if level == 3:
         gap = QQ(360 * more, value * (value + more))
@@ -19,7 +22,9 @@ def polygon(value: int, level: int, rng: Random) -> Puzzle | None:
             [rf"The exterior angles differ by as much: $\frac{{360}}{{K}} - \frac{{360}}{{K + {more}}} = {tex(gap)}$."],
             roots(360 * more - gap * K * (K + more), above=0, whole=True),
         )
-    diagonals = K * (K - 3) / 2 + (level - 1) * (K + more) * (K + more - 3) / 2
+    diagonals = K * (K - 3) / 2
+    if level == 2:
+        diagonals += (K + more) * (K + more - 3) / 2
     total = diagonals(value, 0, 0)
     if level == 1:
         statement, counted = f"Let $K$ be the number of sides of a convex polygon that has {total} diagonals.", ""
@@ -36,6 +41,7 @@ def polygon(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def right_triangle(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on the shorter leg of a right triangle."""
     more = rng.randint(2, 14)
     area, square = QQ(value * (value + more), 2), value**2 + (value + more) ** 2
     if level == 1:
@@ -64,6 +70,7 @@ def right_triangle(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def rectangle(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on a side of a rectangle or of a box."""
     if level == 1:
         width = rng.randint(2, min(value - 1, 40))
         perimeter, area = 2 * (value + width), value * width
@@ -93,6 +100,7 @@ def rectangle(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def coordinates(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on one coordinate of a point."""
     first, second, third = rng.sample(range(-9, 15), 3)
     if level == 1:
         slope = signed(rng, 2, 7)
@@ -126,6 +134,7 @@ def coordinates(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def circle(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on the radius of a circle."""
     if level == 1:
         across, up = X + signed(rng, 2, 12), Y + signed(rng, 2, 12)
         curve = across**2 + up**2 - value**2

@@ -1,3 +1,5 @@
+"""Sub-problems of number theory. Each function is a `Family`."""
+
 from bisect import bisect_left
 from itertools import combinations
 from math import gcd, prod
@@ -13,18 +15,25 @@ from hardset.augment.certified.proofs import Puzzle, Solved
 
 
 def remainders(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on the Chinese remainder theorem."""
     count = 2 if level == 1 else 3
     least = max(round(value ** (1 / count)) - 2, 3)
     moduli = sorted(rng.sample(range(least, least + 10), count))
     if not prod(moduli[:-1]) < value < prod(moduli) or any(gcd(*pair) > 1 for pair in combinations(moduli, 2)):
         return None
-    times = [rng.choice([n for n in range(2, m) if gcd(n, m) == 1][:6]) if level == 3 else 1 for m in moduli]
+    times = [1] * count
+    if level == 3:
+        times = [rng.choice([n for n in range(2, modulus) if gcd(n, modulus) == 1][:6]) for modulus in moduli]
     rows = [(n, n * value % modulus, modulus) for n, modulus in zip(times, moduli, strict=True)]
     reduced = [(left * int(mod_inverse(n, modulus)) % modulus, modulus) for n, left, modulus in rows]
     if not all(left for left, _ in reduced):
         return None
     merged = [solve_congruence(*reduced[:end]) for end in range(2, count + 1)]
-    steps = [rf"The first {end} conditions give $K \equiv {r} \pmod{{{m}}}$." for end, (r, m) in enumerate(merged, 2)]
+    residues = [residue for residue, _ in merged]
+    steps = [
+        rf"The first {end} conditions give $K \equiv {residue} \pmod{{{modulus}}}$."
+        for end, (residue, modulus) in enumerate(merged, 2)
+    ]
     if level == 3:
         asked = "for which " + listed(rf"${n}K \equiv {left} \pmod{{{modulus}}}$" for n, left, modulus in rows)
         simple = listed(rf"$K \equiv {left} \pmod{{{modulus}}}$" for left, modulus in reduced)
@@ -35,12 +44,13 @@ def remainders(value: int, level: int, rng: Random) -> Puzzle | None:
         steps.insert(
             0,
             f"Write $K = {step}X + {start}$. It leaves remainder {left} on division by {modulus} when "
-            rf"$X \equiv {merged[0][0] // step} \pmod{{{modulus}}}$.",
+            rf"$X \equiv {residues[0] // step} \pmod{{{modulus}}}$.",
         )
-    return Puzzle(f"Let $K$ be the smallest positive integer {asked}.", steps, Solved([merged[-1][0]]))
+    return Puzzle(f"Let $K$ be the smallest positive integer {asked}.", steps, Solved([residues[-1]]))
 
 
 def congruence(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a linear congruence, or at level 3 a quadratic one."""
     prime = int(nextprime(value + rng.randint(4, 30)))
     if level == 3:
         half = rng.randint(1, 9)
@@ -58,8 +68,9 @@ def congruence(value: int, level: int, rng: Random) -> Puzzle | None:
             ],
             Solved([(root - half) % prime or prime for root in square_roots]).only(min),
         )
-    times, shared = rng.randint(3, prime - 2), 1 if level == 1 else rng.randint(2, 6)
-    left, added = times * value % prime, 0 if level == 1 else rng.randint(1, 20)
+    times = rng.randint(3, prime - 2)
+    shared, added = (1, 0) if level == 1 else (rng.randint(2, 6), rng.randint(1, 20))
+    left = times * value % prime
     if left % times == 0:
         return None
     modulus, right = shared * prime, (shared * left + added) % (shared * prime)
@@ -77,6 +88,7 @@ def congruence(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def common_divisor(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle that Euclid's algorithm solves."""
     parts = sorted(rng.sample(range(7, 90), 3))
     lefts = [0, 0] if level == 1 else [rng.randrange(1, min(value, 30)) for _ in range(2)]
     if level == 3:
@@ -95,8 +107,10 @@ def common_divisor(value: int, level: int, rng: Random) -> Puzzle | None:
         return None
     lines = []
     while small:
-        lines.append(rf"${large} = {large // small} \cdot {small}{f' + {large % small}' if large % small else ''}$")
-        small, large = large % small, small
+        quotient, remainder = divmod(large, small)
+        plus_remainder = f" + {remainder}" if remainder else ""
+        lines.append(rf"${large} = {quotient} \cdot {small}{plus_remainder}$")
+        small, large = remainder, small
     divisor = igcd(*pair)
     return Puzzle(
         f"Let $K$ be {asked}.",
@@ -106,6 +120,7 @@ def common_divisor(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def modular_power(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on the remainder of a large power."""
     prime = int(nextprime(max(value, 6) + rng.randint(0, 12)))
     under, over = rng.choice((3, 5, 7, 11, 13)), rng.randint(5, 40)
     exponent = under**over if level == 3 else rng.randint(prime + 20, 60 * level * prime)
@@ -116,8 +131,10 @@ def modular_power(value: int, level: int, rng: Random) -> Puzzle | None:
     base = pow(value - added, pow(exponent, -1, prime - 1), prime)
     if base in (0, 1, prime - 1):
         return None
-    powers = [(base, exponent), (other, other_exponent)][: 2 if level == 2 else 1]
-    written = " + ".join(f"{b}^{{{f'{under}^{{{over}}}' if level == 3 else e}}}" for b, e in powers)
+    powers = [(base, exponent)]
+    if level == 2:
+        powers.append((other, other_exponent))
+    written = f"{base}^{{{under}^{{{over}}}}}" if level == 3 else " + ".join(f"{b}^{{{e}}}" for b, e in powers)
     steps = [f"As {prime} is prime, Fermat's little theorem lets exponents be taken modulo {prime - 1}."]
     if level == 3:
         steps.append(rf"Here ${under}^{{{over}}} \equiv {exponent % (prime - 1)} \pmod{{{prime - 1}}}$.")
@@ -133,6 +150,7 @@ def modular_power(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def factorial_power(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on the highest power of a number that divides a factorial."""
     base = rng.choice(((2, 3, 5, 7), (6, 10, 14, 15, 21), (12, 18, 20, 24, 40, 45))[level - 1])
     primes = factorint(base)
 
@@ -143,12 +161,11 @@ def factorial_power(value: int, level: int, rng: Random) -> Puzzle | None:
         return int(min(sum(quotients(top, prime)) // power for prime, power in primes.items()))
 
     top = bisect_left(range(8 * value), value, key=times) + rng.randint(0, 2)
-    steps = [
-        f"The exponent of {prime} in ${top}!$ is "
-        f"${' + '.join(map(str, found))}{f' = {sum(found)}' * (len(found) > 1)}$."
-        for prime in primes
-        if (found := quotients(top, prime))
-    ]
+    steps = []
+    for prime in primes:
+        if found := quotients(top, prime):
+            total = f" = {sum(found)}" if len(found) > 1 else ""
+            steps.append(f"The exponent of {prime} in ${top}!$ is ${' + '.join(map(str, found))}{total}$.")
     if level > 1:
         factors = r" \cdot ".join(f"{prime}^{power}" if power > 1 else str(prime) for prime, power in primes.items())
         steps.append(f"Each factor of ${base} = {factors}$ uses up those primes, and the scarcer one decides.")
@@ -159,6 +176,7 @@ def factorial_power(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def diophantine(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft an equation in positive integers."""
     if level == 1:
         first, second = rng.randint(3, 23), value + rng.randint(3, 15)
         total = first * value + second * rng.randint(2, first)
@@ -178,11 +196,12 @@ def diophantine(value: int, level: int, rng: Random) -> Puzzle | None:
         pairs = [(d, total // d) for d in divisors(total) if d * d < total and (d + total // d) % 2 == 0]
         if len(pairs) < 2:
             return None
+        smaller, larger = pairs[-1]
         return Puzzle(
             f"Let $K$ be the smallest positive integer for which $K^2 - {total}$ is the square of a positive integer.",
             [
                 f"If that square is $X^2$, then $(K - X)(K + X) = {total}$, with factors of the same parity.",
-                rf"$K$ is their mean, which is least for the closest pair, ${pairs[-1][0]} \cdot {pairs[-1][1]}$.",
+                rf"$K$ is their mean, which is least for the closest pair, ${smaller} \cdot {larger}$.",
             ],
             Solved([sum(pair) // 2 for pair in pairs]).only(min),
         )

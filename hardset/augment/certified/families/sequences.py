@@ -1,12 +1,15 @@
+"""Sub-problems on sequences and series. Each function is a `Family`."""
+
 from random import Random
 
 from sympy import QQ
 
-from hardset.augment.certified.notation import K, X, Y, balanced, listed, ordinal, summed, tex
+from hardset.augment.certified.notation import RING, K, X, Y, balanced, listed, ordinal, summed, tex
 from hardset.augment.certified.proofs import Puzzle, linear, roots, signed
 
 
 def arithmetic_sequence(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on a term of an arithmetic sequence, or on the number of its terms."""
     step = signed(rng, 2, 9 + min(value // 20, 90))
     early, late, asked = rng.sample(range(3, 25), 3)
     early, late = sorted((early, late))
@@ -38,6 +41,7 @@ def arithmetic_sequence(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def geometric_sequence(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on a geometric sequence or series."""
     if level == 1:
         ratio, count = rng.choice((-3, -2, 2, 3, 4)), rng.randint(4, 6)
         series = K * sum(ratio**power for power in range(count))
@@ -77,19 +81,26 @@ def geometric_sequence(value: int, level: int, rng: Random) -> Puzzle | None:
 
 
 def recurrence(value: int, level: int, rng: Random) -> Puzzle | None:
+    """Draft a puzzle on the first term of a linear recurrence."""
     near, far, second = rng.randint(2, 3), signed(rng, 1, 9 if level == 1 else 3), signed(rng, 2, 15)
     if level == 1:
-        terms, rule, known = [K], f"A_{{N+1}} = {summed((near, 'A_N'), (far, ''))}", [rng.randint(4, 5)]
+        terms = [K]
+        rule = f"A_{{N+1}} = {summed((near, 'A_N'), (far, ''))}"
+        known = [rng.randint(4, 5)]
     else:
-        terms = [K, K * 0 + second if level == 2 else X]
-        rule, known = f"A_{{N+2}} = {summed((near - 1, 'A_{N+1}'), (far, 'A_N'))}", [2 if level == 2 else 4, 6]
+        terms = [K, RING(second) if level == 2 else X]
+        rule = f"A_{{N+2}} = {summed((near - 1, 'A_{N+1}'), (far, 'A_N'))}"
+        known = [2, 6] if level == 2 else [4, 6]
     while len(terms) < known[-1]:
         terms.append(near * terms[-1] + far if level == 1 else (near - 1) * terms[-1] + far * terms[-2])
     sizes = {place: terms[place - 1](value, second, 0) for place in known}
     worked = [f"$A_{place} = {tex(term)}$" for place, term in enumerate(terms, 1) if place > min(level, 2)]
+    equations = [terms[place - 1] - size for place, size in sizes.items()]
+    if level == 2:  # the second term is given outright, so its equation is 0 = 0
+        equations = [equation for equation in equations if equation]
     return Puzzle(
         f"A sequence with first term $A_1 = K$ satisfies ${rule}$ for every positive integer $N$, and has "
         f"{listed(f'$A_{place} = {size}$' for place, size in sizes.items())}.",
         [f"{'With $A_2 = X$, the' if level == 3 else 'The'} rule gives {listed(worked)}."],
-        linear(*(equation for place, size in sizes.items() if (equation := terms[place - 1] - size) or level != 2)),
+        linear(*equations),
     )
