@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from hardset.augment.checks.checker import TEXT_ONLY, Checker, too_weak
 from hardset.augment.checks.text import text_fault
@@ -20,23 +21,29 @@ from hardset.progress import counted
 from hardset.rollout.scheduler import schedule
 from hardset.rollout.session import Session
 
-Pair = tuple[Problem, Row]
-"""The original, and the rewrite as its child."""
 
-_DEFINES = (
-    r"(?i:\b(?:let|where|define|denoted? by|call it|suppose"
-    r"|given that))\b[^.?]{{0,80}}?(?<![A-Za-z\\]){0}(?![a-z]{{2}})"
-)
+class Pair(NamedTuple):
+    """A pair holds an original problem, and its rewrite as its child."""
+
+    parent: Problem
+    rewrite: Row
+
+
+_DEFINING_WORDS = r"(?i:\b(?:let|where|define|denoted? by|call it|suppose|given that))\b"  # Let
+_THEN_THE_LETTER = r"[^.?]{{0,80}}?(?<![A-Za-z\\]){0}(?![a-z]{{2}})"  # " the number $k"; `format` puts in the letter
+_DEFINES = _DEFINING_WORDS + _THEN_THE_LETTER
 _MOST_ASPECTS = 50
 
 
 def audit(source: Source, out: Output, session: Session, settings: AuditSettings) -> RewriteFigures:
+    """Check each rewrite against its original: by its text, and by a checker model if there is one."""
     contamination, made = Contamination(source, out, settings), RewriteCounter(out)
     pairs = _screened(_pairs(source, settings), contamination)
 
     def emit(row: Row) -> None:
         child, fault = row
-        if fault and fault.reason != "contaminated" and child.preservation == "refuted" == settings.min_preservation:
+        keeps_refuted = settings.min_preservation == "refuted"
+        if keeps_refuted and fault and fault.reason != "contaminated" and child.preservation == "refuted":
             child, fault = replace(child, preservation_evidence=str(fault)), None
         if child.aspect and (child.aspect in made.asked or len(made.asked) < _MOST_ASPECTS):
             made.asked[child.aspect] += 1
@@ -60,6 +67,7 @@ def audit(source: Source, out: Output, session: Session, settings: AuditSettings
 
 
 def _pairs(source: Source, settings: AuditSettings) -> Iterator[Pair]:
+    """Give each row of the input as a pair, checked as far as its text allows."""
     names = {plain_name(name): name for name in source.extra.names}
     if not (column := names.get(plain_name(settings.original_column))):
         raise HardsetError(
@@ -73,21 +81,22 @@ def _pairs(source: Source, settings: AuditSettings) -> Iterator[Pair]:
         parent = Problem.new(original, rewrite.answer, **{name: getattr(rewrite, name) for name in shared})
         rewrite = replace(rewrite, preservation=None, preservation_evidence=None)
         if fault and fault.reason != "no_question":
-            yield parent, Row(rewrite, fault)
+            yield Pair(parent, Row(rewrite, fault))
         elif not original:
-            yield parent, Row(rewrite, RowError("unreadable", f"{where} has no {settings.original_column}"))
+            yield Pair(parent, Row(rewrite, RowError("unreadable", f"{where} has no {settings.original_column}")))
         else:
             aspect = _aspect(as_text(rewrite.extra.get(aspect_column)) or "") or settings.aspect
-            yield parent, _checked(parent, rewrite, aspect, settings.max_added_words)
+            yield Pair(parent, _checked(parent, rewrite, aspect, settings.max_added_words))
 
 
 def _aspect(given: str) -> str:
-    """Ours by our names, and any other as it is."""
+    """Return one of hardset's aspects in hardset's spelling, and any other as it is given."""
     steps = steps_of(given)
     return "+".join(steps) if set(steps) <= set(ASPECTS) else given.strip()
 
 
 def _checked(parent: Problem, rewrite: Problem, aspect: str | None, max_added_words: int) -> Row:
+    """Return the rewrite as the parent's child, with the outcome of the checks on its text."""
     steps, before, after = steps_of(aspect or ""), parent.question, rewrite.question
     removable = sum(step in ("subproblem", "certified", "nested") for step in steps)
     fault = text_fault(before, after, parent.answer, max_added_words * len(steps), removable)
@@ -100,7 +109,7 @@ def _checked(parent: Problem, rewrite: Problem, aspect: str | None, max_added_wo
 
 
 def _defines_a_letter(before: str, after: str) -> bool:
-    """And uses it again, in a text that has grown by enough to hold a sub-problem."""
+    """Say whether the rewrite defines a new letter and uses it again, and has grown enough to hold a sub-problem."""
     new = letters(after) - letters(before) - set("aAI")
     return len(after) > len(before) + 15 and any(
         re.search(_DEFINES.format(letter), after) or len(re.findall(rf"(?:\$|\\\(){letter}\b", after)) > 1
@@ -109,11 +118,16 @@ def _defines_a_letter(before: str, after: str) -> bool:
 
 
 def _screened(pairs: Iterator[Pair], contamination: Contamination) -> Iterator[Pair]:
-    """A benchmark's problem is easier to know in its own words, so the original is looked up too."""
+    """Mark the pairs that are in a benchmark as contaminated.
+
+    A benchmark's problem is easier to know in its own words, so the original is looked up too.
+    """
     for batch in batches(pairs):
-        read = [(parent, child) for parent, (child, _) in batch if child.preservation]
-        of_parents = list(contamination.check([parent for parent, _ in read]))
-        of_children = contamination.check([child for (_, child), hit in zip(read, of_parents, strict=True) if not hit])
-        hits = (hit or next(of_children) for hit in of_parents)
+        readable = [(parent, child) for parent, (child, _) in batch if child.preservation]
+        parent_hits = list(contamination.check([parent for parent, _ in readable]))
+        of_clean_parents = [child for (_, child), hit in zip(readable, parent_hits, strict=True) if not hit]
+        child_hits = contamination.check(of_clean_parents)
+        hits = (hit or next(child_hits) for hit in parent_hits)
         for parent, (child, fault) in batch:
-            yield parent, Row(child, (next(hits) if child.preservation else None) or fault)
+            hit = next(hits) if child.preservation else None
+            yield Pair(parent, Row(child, hit or fault))

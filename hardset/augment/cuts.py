@@ -9,20 +9,27 @@ from hardset.verify.code.extract import find_program
 from hardset.verify.math.prose import formula_spans
 from hardset.verify.math.quantities import digit_positions, plain_value, quantities
 
-_STEP_END = re.compile(r"(?<=\S)[ \t]*\n|(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr)\.)(?<!Mrs\.) +(?=[A-Z$\\])")
+_LINE_END = r"(?<=\S)[ \t]*\n"
+_AFTER_A_STOP = r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr)\.)(?<!Mrs\.)"  # after "is 5.", but not "J." or "Mr."
+_STEP_END = re.compile(rf"{_LINE_END}|{_AFTER_A_STOP} +(?=[A-Z$\\])")
 _BLOCK = re.compile(
-    r"(?<!\\)\\\[.*?\\\]|\\\(.*?\\\)|\\begin\{(\w+\*?)\}.*?\\end\{\1\}|\[asy\].*?\[/asy\]|```.*?```", re.DOTALL
+    r"(?<!\\)\\\[.*?\\\]"  # \[ x = 1 \]
+    r"|\\\(.*?\\\)"  # \( x = 1 \)
+    r"|\\begin\{(\w+\*?)\}.*?\\end\{\1\}"  # \begin{align*} ... \end{align*}
+    r"|\[asy\].*?\[/asy\]"  # a drawing
+    r"|```.*?```",  # a block of code
+    re.DOTALL,
 )
 _MONEY = re.compile(r"\\\$")
 _LEADS_ON = re.compile(r"(?<=[,:])|(?<=[a-z])(?=\s*(?:\\\[|\$\$|\\begin|\$[^\d$]|\[asy\]))")
-"""At the end of a line whose sentence goes on in the next, as "We can write" does before a formula."""
+"""The end of a line whose sentence goes on in the next, as "We can write" does before a formula."""
 _FRACTION = re.compile(r"-?(?:\\[dt]?frac\{?(\d+?)\}?\{?(\d+)\}?|(\d+)/(\d+))")
 _FINAL = re.compile(r"\\boxed|\\fbox|####|\banswer is\b", re.IGNORECASE)
 _AS_RESULT = re.compile(r"(?:=|\b(?:is|are|equals|gives|get|leaves))[\s$\\(-]*\Z")
 
 
 def prefixes(question: str, solution: str, answer: str, most: int, answer_in_words: str = "") -> list[str]:
-    """Candidate prefixes, shortest first.
+    """Return the candidate prefixes, shortest first.
 
     Each ends at a step's end outside any formula, within three quarters of the solution and before the answer.
     `answer_in_words` is another way to give it away, such as an option's text where the answer is its letter.
@@ -37,7 +44,10 @@ def prefixes(question: str, solution: str, answer: str, most: int, answer_in_wor
 
 
 def code_prefixes(solution: str, starter_code: str, most: int) -> list[str]:
-    """The same for a reference program or an editorial, cut at the ends of lines. A program is put in a code block."""
+    """Return the candidate prefixes of a reference program or an editorial, shortest first.
+
+    A program is cut at the ends of lines, and put in a code block.
+    """
     if is_editorial(solution):
         return prefixes("", solution, "", most)
     given = len(starter_code.strip()) if solution.startswith(starter_code.strip()) else 0  # the prompt shows it already
@@ -49,24 +59,28 @@ def code_prefixes(solution: str, starter_code: str, most: int) -> list[str]:
 
 
 def is_editorial(solution: str) -> bool:
-    """Whether it explains in prose alone."""
+    """Say whether the solution explains in prose alone, with no program."""
     return find_program(solution, None, None, reads_input=True) is None
 
 
 def _spaced(ends: list[int], most: int) -> list[int]:
-    return (
-        ends if not most or len(ends) <= most else [ends[len(ends) * step // most - 1] for step in range(1, most + 1)]
-    )
+    """Return at most `most` of the ends, evenly spaced. If `most` is 0, return them all."""
+    if not most or len(ends) <= most:
+        return ends
+    return [ends[len(ends) * step // most - 1] for step in range(1, most + 1)]
 
 
 def fallback(candidates: list[str], solution: str, seed: str) -> str:
-    """POPE's choice when no prefix helps: a random one under a quarter of the solution, else the shortest there is."""
+    """Return POPE's choice when no prefix helps: a random one under a quarter of the solution, else the shortest."""
     short = [prefix for prefix in candidates if 4 * len(prefix) < len(solution)]
     return random.Random(seed).choice(short or candidates[:1])
 
 
 def _answer_position(question: str, solution: str, answer: str) -> int:
-    """Where the solution first gives the answer away. "The shortest prefix that succeeds" would select for a leak."""
+    """Return where the solution first gives the answer away.
+
+    Without this limit, "the shortest prefix that succeeds" would select for a leak.
+    """
     if not answer:
         return len(solution)
     value = plain_value(answer)
@@ -85,14 +99,13 @@ def _answer_position(question: str, solution: str, answer: str) -> int:
 
 
 def _spellings(answer: str) -> re.Pattern[str]:
-    """With any spacing, and a fraction in any of its forms."""
+    """Return a pattern that finds the answer with any spacing, and a fraction in any of its forms."""
     bare = "".join(answer.strip("$").split())
     forms = [re.sub(r"(?<=\\)[dt]?frac", name, bare) for name in ("frac", "dfrac", "tfrac")]
     if fraction := _FRACTION.fullmatch(bare):
-        a, b = filter(None, fraction.groups())
-        forms += [
-            f"{a}/{b}",
-            *(f"\\{size}frac{parts}" for size in ("", "d", "t") for parts in (f"{{{a}}}{{{b}}}", a + b)),
-        ]
+        top, bottom = filter(None, fraction.groups())
+        forms.append(f"{top}/{bottom}")
+        for size in ("", "d", "t"):
+            forms += [f"\\{size}frac{{{top}}}{{{bottom}}}", f"\\{size}frac{top}{bottom}"]
     spaced = "|".join(r"\s*".join(map(re.escape, form)) for form in forms)
     return re.compile(rf"(?<![\w\\])(?:{spaced})(?!\w)")

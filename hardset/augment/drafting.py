@@ -15,11 +15,14 @@ from hardset.rollout.streams import SELECT
 
 
 class Drafter:
+    """A drafter makes the wanted rewrites, with sympy or with models."""
+
     def __init__(self, session: Session, settings: AugmentSettings, certified_version: int) -> None:
         self._settings, self._version = settings, certified_version
         self._models = _Models(session, settings) if settings.needs_reformulator else None
 
     def complete(self, families: Families) -> None:
+        """Sweep the families until no draft waits to be certified, written or checked."""
         models = self._models
         while families.waiting:
             if families.waiting["certify"]:
@@ -43,6 +46,8 @@ class Drafter:
 
 
 class _Models:
+    """This holds the reformulator, which writes rewrites, and the checker, which tests them."""
+
     def __init__(self, session: Session, settings: AugmentSettings) -> None:
         self._settings = settings
         self.reformulator = session.sampler(settings, "reformulator")
@@ -55,15 +60,18 @@ class _Models:
         await asyncio.gather(*(self._check(family, draft) for draft, _ in family.waiting("check")))
 
     async def _write(self, family: Family, draft: Draft, base: Problem) -> None:
+        """Ask the reformulator for a rewrite of `base`, until its text passes or the retries are spent."""
         request = mqr.request(base, draft.step, draft.variant, self._settings)
         # A template may have no theme, so each variant has a stream of its own.
         stream = f"{SELECT}/{draft.variant}" if draft.variant else SELECT
         while draft.state == "due":
+            asked = [*request, *draft.dialogue]
             try:
-                (reply,) = await self.reformulator.sample(asked := [*request, *draft.dialogue], 1, stream)
+                (reply,) = await self.reformulator.sample(asked, 1, stream)
             except RowError as error:
                 family.adopt(draft, base.child(draft.step, ""))
-                return draft.drop(error)
+                draft.drop(error)
+                return
             child, fault, is_verbatim = mqr.read_reply(
                 base, draft.step, reply, asked, family.hidden(draft), self._settings
             )
@@ -75,7 +83,6 @@ class _Models:
             draft.state = "written" if self._settings.checker.rollouts else "done"
             if fault:
                 self._refute(draft, fault)
-        return None
 
     async def _check(self, family: Family, draft: Draft) -> None:
         assert draft.child
@@ -87,6 +94,7 @@ class _Models:
             draft.drop(fault)
 
     def _refute(self, draft: Draft, fault: RowError) -> None:
+        """Drop the draft's child. If a retry is left, make the draft due again, with feedback on what was wrong."""
         draft.drop(fault)
         if len(draft.failed) <= self._settings.retries:
             draft.dialogue += mqr.feedback(draft.reply, fault, self._settings)

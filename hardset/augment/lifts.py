@@ -12,7 +12,7 @@ _FIFTHS = 5
 
 @dataclass
 class Lift:
-    """Of the guided rows whose prefix is within a fifth of their solution's length."""
+    """A lift holds totals over the guided rows whose prefix ends in the same fifth of their solution's length."""
 
     rows: int = 0
     searched: int = 0
@@ -22,6 +22,7 @@ class Lift:
 
 
 def lifts(step: Step) -> dict[int, Lift]:
+    """Return the lift of each fifth that has guided rows, numbered from 0."""
     found: dict[int, Lift] = defaultdict(Lift)
     for table in step.tables("data", ["prefix", "prefix_origin", "solution", "rollouts", "successes", "band"]):
         for row in table.filter(pc.field("prefix").is_valid() & (pc.field("rollouts") > 0)).to_pylist():

@@ -29,15 +29,15 @@ _THEMES = {
     "term": "physics, economics, topology, biology, music theory, logistics, chemistry, linguistics, architecture, law",
     "subproblem": "algebra, number theory, combinatorics, geometry, sequences, calculus, probability",
 }
-_LABEL = re.compile(
-    r"\A(?:(?:sure|certainly)\W+)?(?:here(?:'s| is)[^\n:.]*(?:problem|question|version|opening):"
-    r"|[#* ]*(?:rewritten |new |harder )?(?:problem|question|opening)\**:\**)\s*",
-    re.IGNORECASE,
-)
+_INTRODUCTION = r"here(?:'s| is)[^\n:.]*(?:problem|question|version|opening):"  # Here is the harder version:
+_TITLE = r"[#* ]*(?:rewritten |new |harder )?(?:problem|question|opening)\**:\**"  # **Rewritten problem:**
+_LABEL = re.compile(rf"\A(?:(?:sure|certainly)\W+)?(?:{_INTRODUCTION}|{_TITLE})\s*", re.IGNORECASE)
 _FEWEST_NEW_WORDS = 4
 _ECHO = 8  # words in a row
 _HEADING = re.compile(r"\A\W{0,9}(?:text\w+\W{1,9})?(?:\w+ )?(?:probl|question)\w*[^\w\n]{0,9}\n", re.IGNORECASE)
+"""A first line that is only a heading, such as "### New Problem"."""
 _PART = re.compile(r"^[-#*\d. ]*(?:rewritten |new |main )?(number|sub[- ]?problem|problem)\**\s*:\**", re.I | re.M)
+"""The label of one part of a reply with a sub-problem, such as "**Number:**"."""
 # These faults are told in other words: their details come from the gold, which the reformulator is never shown.
 _TOLD = {
     "answer_leaked": "it gives a result that the solver should have to work out",
@@ -48,10 +48,12 @@ _TOLD = {
 
 
 class Written(NamedTuple):
+    """This holds the child that was made of a reply, and any fault that its text shows."""
+
     child: Problem
     fault: RowError | None = None
     changes_nothing_else: bool = False
-    """Putting the number back for the sub-problem's letter gives the text that it was made from."""
+    """Whether putting the number back for the sub-problem's letter gives the text that the child was made from."""
 
 
 def applies(step: str, problem: Problem) -> bool:
@@ -64,16 +66,20 @@ def applies(step: str, problem: Problem) -> bool:
 
 
 def request(problem: Problem, step: str, variant: int, settings: AugmentSettings) -> Messages:
-    """The reformulator sees the question only, so it cannot leak a gold that it was never told."""
+    """Return the messages that ask the reformulator for one step of a rewrite.
+
+    The reformulator sees the question only, so it cannot leak a gold that it was never told.
+    """
     question, specification = problem.question, ""
     if task_of(problem).has_specification:
         question, specification = split_statement(problem.question)
     themes = _THEMES[step].split(", ")
+    first_theme = Random(f"{settings.seed}/{problem.id}").randrange(len(themes))
     text = render(
         getattr(settings, f"{step}_prompt"),
         question=question,
         specification=specification,
-        theme=themes[(Random(f"{settings.seed}/{problem.id}").randrange(len(themes)) + variant) % len(themes)],
+        theme=themes[(first_theme + variant) % len(themes)],
         variable=_variable(problem),
         max_added_words=settings.max_added_words,
     )
@@ -81,6 +87,7 @@ def request(problem: Problem, step: str, variant: int, settings: AugmentSettings
 
 
 def feedback(reply: str, fault: RowError, settings: AugmentSettings) -> Messages:
+    """Return the turns that show the reformulator its failed reply, and tell it what was wrong."""
     told = render(settings.retry_prompt, fault=_TOLD.get(fault.reason, fault.detail))
     return [{"role": "assistant", "content": reply.strip() or "(no reply)"}, {"role": "user", "content": told}]
 
@@ -88,7 +95,7 @@ def feedback(reply: str, fault: RowError, settings: AugmentSettings) -> Messages
 def read_reply(
     problem: Problem, step: str, reply: Completion, asked: Messages, hidden: Sequence[str], settings: AugmentSettings
 ) -> Written:
-    """The child, checked as far as its text allows. `hidden` are the values that earlier steps hid."""
+    """Return the child, checked as far as its text allows. `hidden` are the values that earlier steps hid."""
     text, limit = rewritten_question(reply.text), settings.max_added_words
     if reply.finish_reason == FORECAST:
         return Written(problem.child(step, f"{text} {problem.question}"))
@@ -112,13 +119,16 @@ def read_reply(
 
 
 def rewritten_question(reply: str) -> str:
-    """The reply without the label or the quotation marks that models put round it."""
+    """Return the reply without the label or the quotation marks that models put round it."""
     text = _LABEL.sub("", _HEADING.sub("", _LABEL.sub("", reply.strip()))).strip()
     return text[1:-1].strip() if re.fullmatch(r'"[^"]*"|“[^“”]*”', text) else text
 
 
 def _hardly_changed(before: str, after: str) -> RowError | None:
-    """A small model may only mend a typo, or put a title on top. No story or term is told in so few words."""
+    """Return a fault if the rewrite has only a few new words.
+
+    A small model may only mend a typo, or put a title on top. No story or term is told in so few words.
+    """
     new_words = Counter(re.findall(r"\w+", after.lower())) - Counter(re.findall(r"\w+", before.lower()))
     if new_words.total() >= _FEWEST_NEW_WORDS:
         return None
@@ -126,7 +136,10 @@ def _hardly_changed(before: str, after: str) -> RowError | None:
 
 
 def _echo(problem: Problem, rewrite: str, asked: Messages) -> RowError | None:
-    """Small models copy their instructions, whatever template those came from."""
+    """Return a fault if the rewrite repeats a run of words from its instructions.
+
+    Small models copy their instructions, whatever template those came from.
+    """
 
     def runs(text: str) -> set[tuple[str, ...]]:
         words = re.findall(r"[^\W\d_]{2,}", text.lower())
@@ -140,8 +153,10 @@ def _echo(problem: Problem, rewrite: str, asked: Messages) -> RowError | None:
 
 
 def _with_subproblem(problem: Problem, reply: str, limit: int) -> Written:
-    labels, texts = (_PART.split(reply)[start::2] for start in (1, 2))
-    parts = {label[0].lower(): text.strip() for label, text in zip(labels, texts, strict=True)}
+    """Make a child of a reply that should have the parts Number:, Sub-problem: and Problem:."""
+    pieces = _PART.split(reply)  # what comes before the first label, and then each label and its text
+    labels, texts = pieces[1::2], pieces[2::2]
+    parts = {label[0].lower(): text.strip() for label, text in zip(labels, texts, strict=True)}  # by their initials
     if len(labels) != 3 or len(parts) != 3 or not all(parts.values()):
         why = "it should have the three parts Number:, Sub-problem: and Problem:, once each"
         return Written(problem.child("subproblem", reply.strip()), RowError("no_subproblem", why))
@@ -155,6 +170,9 @@ def _with_subproblem(problem: Problem, reply: str, limit: int) -> Written:
 
 
 def _variable(problem: Problem) -> str:
-    """The gold is left out of this choice, as nothing that the reformulator sees may depend on it."""
+    """Return a letter for the sub-problem that the question does not use.
+
+    The gold is left out of this choice, as nothing that the reformulator sees may depend on it.
+    """
     taken = letters(problem.question)
     return next((letter for letter in "knmNMqjhKQ" if letter not in taken), "W")

@@ -16,7 +16,10 @@ _WITH_ROLLOUTS = ("measured", "imported")
 
 
 class Oracle:
-    """`name` is the setting `oracle`. Without one, it only counts what it could have done."""
+    """An oracle gives another model's right rollouts as solutions.
+
+    `name` is the setting `oracle`. Without one, it only counts what it could have done.
+    """
 
     def __init__(self, name: str | None, source: Source, store: Path, policy_key: str) -> None:
         self._policy_key, self._model = policy_key, None
@@ -32,7 +35,10 @@ class Oracle:
                 raise HardsetError(f"oracle: the rows have only the counts of {self._model.label}, and no rollouts")
 
     def solutions(self, problem: Problem, grader: Grader) -> list[Problem]:
-        """Return the problem with that rollout as its solution: the reply alone, and then after its thinking."""
+        """Return the problem with the oracle's shortest right rollout as its solution.
+
+        It comes first with the reply alone, and then with the reply after its thinking.
+        """
         if not self._model:
             solvers = (each for each in problem.model_counts or () if each["key"] != self._policy_key)
             self._could_guide.update(
@@ -40,12 +46,14 @@ class Oracle:
             )
             return []
         counts = self._model.counts_in(problem)
-        right = (
-            self._rollouts.shortest_right(problem, counts, grader) if counts and has_solved(counts, problem) else None
-        )
+        if not (counts and has_solved(counts, problem)):
+            return []
+        right = self._rollouts.shortest_right(problem, counts, grader)
         if right is None:
             return []
-        texts = [right.text, *([f"{right.reasoning}\n\n{right.text}"] if right.reasoning else [])]
+        texts = [right.text]
+        if right.reasoning:
+            texts.append(f"{right.reasoning}\n\n{right.text}")
         return [problem.changed({"solution": text.strip(), "prefix_oracle": self._model.label}) for text in texts]
 
     def notes(self) -> Iterator[str]:

@@ -22,7 +22,10 @@ _QUOTED_CHARACTERS = 40
 
 
 class ParentColumns:
-    """`named` is the setting `parent_columns`. A column in `shown` is read by a prompt, so a child needs it."""
+    """This finds the columns that describe only a parent, and makes them null on its children.
+
+    `named` is the setting `parent_columns`. A column in `shown` is read by a prompt, so a child needs it.
+    """
 
     def __init__(self, source: Source, named: Sequence[str], shown: Collection[str], rewrites: bool) -> None:
         columns = source.extra.names
@@ -40,7 +43,9 @@ class ParentColumns:
 
     def notes(self) -> list[str]:
         listing = ", ".join(self._blank)
-        return [f"These columns describe only a parent, and are null on its children: {listing}."] * bool(listing)
+        if not listing:
+            return []
+        return [f"These columns describe only a parent, and are null on its children: {listing}."]
 
 
 def _quoting_the_question(problems: Sequence[Problem]) -> set[str]:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from random import Random
@@ -36,14 +37,17 @@ _WITHOUT_GUIDE = {
 
 
 class _Cuttable(NamedTuple):
+    """This holds a solution and the prefixes that can be cut from it."""
+
     prefixes: list[str]
     solution: str | None = None
     oracle: str | None = None
     lack: str = ""
-    """Why there are no prefixes."""
+    """The reason why there are no prefixes, as a key of `_WITHOUT_GUIDE`."""
 
 
 def prefix(source: Source, out: Output, session: Session, settings: PrefixSettings) -> PrefixFigures:
+    """Write each problem, and beside each unsolved one the copies that a prefix of its solution guides."""
     measurer = Measurer(source, session, settings)
     guided_ids = {problem.parent_id for problem in source.problems() if problem.prefix}
     outcomes: Counter[str] = Counter()
@@ -52,17 +56,11 @@ def prefix(source: Source, out: Output, session: Session, settings: PrefixSettin
     assert session.policy
     oracle = Oracle(settings.oracle, source, session.store_folder, session.policy.key)
 
-    if (
-        settings.keep_solved < 1
-        and not settings.oracle
-        and (bare := sum(not each.solution for each in source.problems()))
-    ):
-        log.warning(
-            f"{bare:,} problems have no solution to cut, and are sampled only to learn whether keep_solved drops them. "
-            "To spare that, leave them out first with: hardset select --where 'solution IS NOT NULL'"
-        )
+    if settings.keep_solved < 1 and not settings.oracle:
+        _warn_of_missing_solutions(source)
 
     async def work(row: Row) -> list[Row]:
+        """Return the row as it was measured, and then any guided copies of it."""
         if row.problem.prefix or row.problem.is_held_out:
             return [await measurer.ensure(row)]
         known = measurer.known(row.problem)
@@ -71,17 +69,18 @@ def prefix(source: Source, out: Output, session: Session, settings: PrefixSettin
         stays_if_solved = Random(f"{settings.seed}/{known.id}").random() < settings.keep_solved
         has_a_copy, cuttable = known.id in guided_ids, None
         try:
-            if stays_if_solved and not (
-                settings.fixed or has_a_copy or measurer.is_solved(known, Tally.recorded(known))
-            ):
+            may_need_no_rollouts = stays_if_solved and not settings.fixed and not has_a_copy
+            if may_need_no_rollouts and not measurer.is_solved(known, Tally.recorded(known)):
                 cuttable = await solution_to_cut(known)
                 if not cuttable.prefixes:  # no number of rollouts could change what becomes of it
                     outcomes[cuttable.lack] += 1
                     return [Row(known)]
         except RowError as error:
             return [Row(known, error)]
-        problem, fault = row = await _solved_or_not(known, measurer, settings.rollouts, settings.fixed)
-        outcomes["fixed"] += 0 if fault else measurer.fixed_cost(known)
+        row = await _solved_or_not(known, measurer, settings.rollouts, settings.fixed)
+        problem, fault = row
+        if not fault:
+            outcomes["fixed"] += measurer.fixed_cost(known)
         if fault or has_a_copy:
             return [row]
         if measurer.is_solved(problem, Tally.recorded(problem)):
@@ -98,6 +97,7 @@ def prefix(source: Source, out: Output, session: Session, settings: PrefixSettin
         return [row, *await guide(with_solution, cuttable.prefixes)]
 
     async def solution_to_cut(problem: Problem) -> _Cuttable:
+        """Return the prefixes of the reference solution or, if there is none to trust, of the oracle's rollout."""
         has_reference = await measurer.solver.ask(_can_guide, problem)
         solved = [problem] if has_reference else await measurer.solver.ask(oracle.solutions, problem)
         for each in solved:
@@ -106,6 +106,7 @@ def prefix(source: Source, out: Output, session: Session, settings: PrefixSettin
         return _Cuttable([], lack="no_cut" if solved else "no_solution")
 
     async def guide(problem: Problem, candidates: list[str]) -> list[Row]:
+        """Choose among the prefixes, and return the guided copies, measured on fresh rollouts."""
         trials = settings.trial_rollouts
         try:
             found = await _search(problem, candidates, measurer.solver, trials, settings.fixed, settings.seed)
@@ -118,42 +119,54 @@ def prefix(source: Source, out: Output, session: Session, settings: PrefixSettin
         return await asyncio.gather(*(measurer.measure(copy, fresh) for copy in copies))
 
     def emit(rows: list[Row]) -> None:
-        out.added += len(rows) - 1
-        out.put(*rows[0])
-        for guided, fault in rows[1:]:
+        original, *copies = rows
+        out.added += len(copies)
+        out.put(original.problem, original.fault)
+        for guided, fault in copies:
             out.put(parent_columns.cleared(guided), fault)
-        for guided, fault in rows[1:2]:
-            if not fault:
-                outcomes[guided.prefix_origin or ""] += 1
-                outcomes["by_oracle"] += bool(guided.prefix_oracle)
-                outcomes["solvable"] += guided.band != "unsolved"
+        if copies and not copies[0].fault:
+            first = copies[0].problem
+            outcomes[first.prefix_origin or ""] += 1
+            outcomes["by_oracle"] += bool(first.prefix_oracle)
+            outcomes["solvable"] += first.band != "unsolved"
 
     with closing(oracle):
         schedule(measurer.solver.sampler, source, work, emit, label="prefix", total=source.count, scratch=out.scratch)
     if source.manifest and source.manifest.policy and not measurer.is_trusting:
         out.notes.append("The input's pass rates were another model's or prompt's, or edited, so they are replaced.")
-    if guided := outcomes["search"] + outcomes["fallback"]:
-        out.notes.extend(parent_columns.notes())
-        out.notes.append(
-            f"With a prefix, {outcomes['solvable']:,} of {guided:,} unsolved problems had a success in "
-            f"{settings.trial_rollouts} fresh rollouts."
-        )
-    if outcomes["by_oracle"]:
-        out.notes.append(
-            f"Problems guided by a model's rollout, and not by a reference solution: {outcomes['by_oracle']:,}. Their "
-            "prefix_oracle names the model."
-        )
-    for name, why in _WITHOUT_GUIDE.items():
-        if outcomes[name]:
-            out.notes.append(
-                f"Problems with no success that are left without a guided copy because {why}: {outcomes[name]:,}."
-            )
+    out.notes.extend(_notes(outcomes, parent_columns, settings.trial_rollouts))
     out.notes.extend(oracle.notes())
     return PrefixFigures(
         rollouts=measurer.rollout_counts(outcomes["fixed"]),
         prefixes={name: outcomes[name] for name in ("search", "fallback", *_WITHOUT_GUIDE)},
         solvable=outcomes["solvable"],
     )
+
+
+def _warn_of_missing_solutions(source: Source) -> None:
+    if bare := sum(not each.solution for each in source.problems()):
+        log.warning(
+            f"{bare:,} problems have no solution to cut, and are sampled only to learn whether keep_solved drops them. "
+            "To spare that, leave them out first with: hardset select --where 'solution IS NOT NULL'"
+        )
+
+
+def _notes(outcomes: Counter[str], parent_columns: ParentColumns, trial_rollouts: int) -> Iterator[str]:
+    """Say how the guided copies fared, and why some problems have none."""
+    if guided := outcomes["search"] + outcomes["fallback"]:
+        yield from parent_columns.notes()
+        yield (
+            f"With a prefix, {outcomes['solvable']:,} of {guided:,} unsolved problems had a success in "
+            f"{trial_rollouts} fresh rollouts."
+        )
+    if outcomes["by_oracle"]:
+        yield (
+            f"Problems guided by a model's rollout, and not by a reference solution: {outcomes['by_oracle']:,}. Their "
+            "prefix_oracle names the model."
+        )
+    for name, why in _WITHOUT_GUIDE.items():
+        if outcomes[name]:
+            yield f"Problems with no success that are left without a guided copy because {why}: {outcomes[name]:,}."
 
 
 async def _solved_or_not(problem: Problem, measurer: Measurer, cap: int, fixed: bool) -> Row:
@@ -182,8 +195,10 @@ def _candidates(problem: Problem, most: int) -> list[str]:
 
 
 class _Found(NamedTuple):
+    """This holds the prefix that a search chose, and how many it tried."""
+
     place: int
-    """Among the candidates."""
+    """The prefix's index among the candidates."""
     origin: Literal["search", "fallback"]
     tried: int
 
@@ -208,6 +223,7 @@ async def _search(
 
 
 def _guided(problem: Problem, text: str) -> Problem:
+    """Return the copy of the problem that has this text as its prefix."""
     names = ("solution", "prefix_oracle", "phase", "preservation", "preservation_evidence", "subproblem")
     shared = {name: getattr(problem, name) for name in names}
     return problem.child("prefix", problem.question, prefix=text, **shared)

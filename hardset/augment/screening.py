@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 class Contamination:
-    """Against the stage's own benchmarks or, if it names none, those that its input was curated against."""
+    """This checks problems against the stage's benchmarks or, if it names none, those of its input's curation."""
 
     def __init__(self, source: Source, out: Output, settings: Decontaminating) -> None:
         self._out = out
@@ -32,9 +32,8 @@ class Contamination:
             self._open(settings)
         elif inherited:
             try:
-                self._open(
-                    Decontaminating.parse(inherited | settings.model_dump(include={*inherited}, exclude_defaults=True))
-                )
+                own = settings.model_dump(include={*inherited}, exclude_defaults=True)
+                self._open(Decontaminating.parse(inherited | own))
             except HardsetError:
                 out.notes.append(
                     "Warning: the rewrites were not decontaminated, as a benchmark that the input was curated against "
@@ -42,6 +41,7 @@ class Contamination:
                 )
 
     def check(self, problems: Sequence[Problem]) -> Iterator[RowError | None]:
+        """Give a fault for each problem that is in a benchmark, and None for each other."""
         return self._benchmarks.check(problems) if self._benchmarks else iter([None] * len(problems))
 
     def report(self) -> dict[str, BenchmarkHits] | None:
@@ -60,13 +60,13 @@ def batches(items: Iterable[T]) -> Iterator[list[T]]:
 
 
 class RewriteCounter:
-    """For each aspect, the rewrites that were asked for and kept, and why the attempts that failed did."""
+    """This writes rewrites, and counts for each aspect those asked for, those kept, and why attempts failed."""
 
     def __init__(self, out: Output) -> None:
         self._out = out
         self.asked: Counter[str] = Counter()
         self.unmade = 0
-        """The certified rewrites that were asked for, and had no number to hide."""
+        """The number of certified rewrites that were asked for, and had no number to hide."""
         self._kept: Counter[str] = Counter()
         self._dropped: dict[str, Counter[str]] = defaultdict(Counter)
         self._levels: Counter[str | None] = Counter()

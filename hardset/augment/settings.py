@@ -20,7 +20,7 @@ _COMPARED, _AIMING_ROLLOUTS = 200, 16
 
 
 def steps_of(aspect: str) -> list[str]:
-    """The steps of an aspect such as term+subproblem. Case and hyphens do not matter."""
+    """Return the steps of an aspect such as term+subproblem. Case and hyphens do not matter."""
     return re.sub(r"[\s_.-]", "", aspect.lower()).split("+")
 
 
@@ -36,12 +36,14 @@ def _is_an_aspect(aspect: str) -> str:
 
 
 def _is_a_range(ends: tuple[float, float]) -> tuple[float, float]:
-    if not 0 < ends[0] < ends[1] < 1:
-        raise ValueError(f"should be two rising rates between 0 and 1, such as 0.2,0.8, found {ends[0]:g},{ends[1]:g}")
+    low, high = ends
+    if not 0 < low < high < 1:
+        raise ValueError(f"should be two rising rates between 0 and 1, such as 0.2,0.8, found {low:g},{high:g}")
     return ends
 
 
 def _shipped(name: str) -> str:
+    """Return the text of a template that comes with hardset."""
     return files(__package__).joinpath(f"templates/{name}.jinja").read_text(encoding="utf-8")
 
 
@@ -59,14 +61,14 @@ class CheckerSettings(Solving):
 
 class ComparedPolicy(Solving):
     rollouts: int = Field(8, ge=2, le=MOST_ROLLOUTS)
-    """Samples for each problem and rewrite. Default: 8, or with target at most 16."""
+    """The number of samples for each problem and rewrite. Default: 8, or with target at most 16."""
 
 
 class Checking(StageSettings, Sharding, Storing, Decontaminating):
-    """What `augment` and `audit` share."""
+    """These are the settings that `augment` and `audit` share."""
 
     max_added_words: int = Field(100, ge=1)
-    """How much longer than its parent a model's rewrite may be, for each step of its aspect."""
+    """The most words that a model's rewrite may add to its parent, for each step of its aspect."""
 
 
 class AddingChildren(Settings):
@@ -91,15 +93,15 @@ class AugmentSettings(Checking, Generation, AddingChildren):
     trial: int = Field(0, ge=0, le=200)
     """Rewrite only this many problems, chosen at random. Show each beside its parent, and what a kept one costs."""
     variants: int = Field(1, ge=1, le=100)
-    """Rewrites of each problem for each aspect."""
+    """The number of rewrites of each problem for each aspect."""
     retries: int = Field(1, ge=0, le=10)
     """How often the reformulator is told what was wrong with a rewrite, and asked again."""
     levels: Annotated[tuple[Annotated[int, Field(ge=0, le=3)], ...], Commas, Field(min_length=1)] = (1, 2, 3)
     """The difficulties of certified sub-problems to draw from. 0 is a single step of arithmetic.
     Default: 1,2,3, or with target all four."""
     certified_version: int | None = Field(None, ge=1, le=CERTIFIED_VERSION)
-    """1 makes the certified rewrites of release 18a91c1, whose rollouts you may have. Default: the version that the
-    rows already in --out have, else 2."""
+    """The version of the certified rewrites. 1 makes those of release 18a91c1, whose rollouts you may have.
+    Default: the version that the rows already in --out have, else 2."""
     min_preservation: Literal["undetermined", "confirmed", "certified"] = "undetermined"
     """The weakest evidence that a kept rewrite may have."""
     compare: int = Field(0, ge=0)
@@ -108,11 +110,13 @@ class AugmentSettings(Checking, Generation, AddingChildren):
     keep_harder: bool = False
     """Keep only rewrites that the policy solves less often than their parent, and yet solves."""
     background_prompt: _Rewriting = _shipped("background")
-    """A template with {{ question }}, or a file. It may also use theme, max_added_words and specification."""
+    """The prompt for background: a template with {{ question }}, or a file. It may also use theme, max_added_words
+    and specification."""
     term_prompt: _Rewriting = _shipped("term")
-    """The same for term."""
+    """The prompt for term, in the same form as background_prompt."""
     subproblem_prompt: _Rewriting = _shipped("subproblem")
-    """The same for subproblem, with variable. It must ask for the parts Number:, Sub-problem: and Problem:."""
+    """The prompt for subproblem, in the same form as background_prompt, which may also use variable. It must ask for
+    the parts Number:, Sub-problem: and Problem:."""
     retry_prompt: Annotated[str, template("fault")] = _shipped("retry")
     """What the reformulator is told of a failed rewrite: a template with {{ fault }}, or a file."""
     checker: CheckerSettings
@@ -127,6 +131,7 @@ class AugmentSettings(Checking, Generation, AddingChildren):
     @model_validator(mode="before")
     @classmethod
     def _others_follow_reformulator(cls, values: Any) -> Any:
+        """Fill in the defaults that depend on other settings, such as the checker's and the policy's endpoint."""
         tables = {name: values.get(name, {}) for name in ("checker", "policy")}
         if not all(isinstance(own, Mapping) for own in tables.values()):
             return tables | values
@@ -138,7 +143,9 @@ class AugmentSettings(Checking, Generation, AddingChildren):
         values = {"compare": _COMPARED if is_wanted else 0} | values
         values |= {name: inherit(Endpoint.pick(values), own) for name, own in tables.items()}
         is_idle = str(values["compare"]) == "0" and not (keeps_harder or values.get("target"))
-        return values | {"policy": {}} if is_idle else values
+        if is_idle:  # nothing is asked of the policy
+            return values | {"policy": {}}
+        return values
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
@@ -167,9 +174,8 @@ class AuditSettings(Checking, CheckerSettings):
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
-        if self.min_preservation == "certified" or (
-            self.min_preservation == "confirmed" and not (self.model and self.rollouts)
-        ):
+        has_checker = bool(self.model and self.rollouts)
+        if self.min_preservation == "certified" or (self.min_preservation == "confirmed" and not has_checker):
             raise ValueError(
                 f"no rewrite could be {self.min_preservation}: a checker model confirms, and augment certifies"
             )
@@ -182,7 +188,7 @@ class PrefixSettings(Measuring, Sharding, AddingChildren):
     cuts: int = Field(8, ge=0)
     """The most prefixes to try for a problem, evenly spaced over its solution's steps. 0 tries every step."""
     copies: int = Field(1, ge=1)
-    """Guided copies for each unsolved problem. Further ones take the next longer prefixes."""
+    """The number of guided copies for each unsolved problem. Further ones take the next longer prefixes."""
     oracle: str | None = None
     """Another model that has measured the rows, or whose rollouts were ingested. Where there is no reference solution,
     prefixes are cut from its shortest right rollout."""

@@ -15,8 +15,10 @@ _RUNGS_WEIGHT = 3
 
 
 class Rung(NamedTuple):
+    """A rung is one kind of rewrite: an aspect, and the level of its certified steps."""
+
     height: float
-    """Its place by the steps that it takes. What it does to a policy is learnt."""
+    """The rung's place on the ladder, by the steps that it takes. What it does to a policy is learnt."""
     aspect: str
     level: int | None = None
 
@@ -42,6 +44,8 @@ CERTIFIED_RUNGS = [
 
 
 class Try(NamedTuple):
+    """A try holds what came of one rung on one problem."""
+
     rung: Rung
     outcome: Outcome
     family: str | None = None
@@ -52,15 +56,21 @@ class Try(NamedTuple):
 def rungs_of(aspects: Sequence[str], levels: Sequence[int]) -> list[Rung]:
     """Return the certified rungs of those levels, each aspect that a model writes, and the two together."""
     written = [aspect for aspect in aspects if Rung(0, aspect).needs_a_model]
-    rungs = [Rung(4.5 if {"subproblem", "certified"} & set(steps_of(each)) else 0.5, each) for each in written]
+    rungs = []
+    for aspect in written:
+        hides_a_number = {"subproblem", "certified"} & set(steps_of(aspect))
+        rungs.append(Rung(4.5 if hides_a_number else 0.5, aspect))
     if len(written) < len(aspects):
         rungs += CERTIFIED_RUNGS
         stories = [each for each in written if each in ("background", "term")]
-        rungs += [Rung(at, f"{each}+certified", level) for each in stories for at, level in ((2.5, 0), (8.5, 3))]
+        for story in stories:
+            rungs += [Rung(2.5, f"{story}+certified", 0), Rung(8.5, f"{story}+certified", 3)]
     return sorted(rung for rung in rungs if rung.level is None or rung.level in levels)
 
 
 class Ladder:
+    """A ladder learns how often each rung lands, and chooses the next to try by Thompson sampling."""
+
     def __init__(self, rungs: Sequence[Rung]) -> None:
         self.rungs = rungs
         self.outcomes: dict[Rung, Counter[Outcome]] = {rung: Counter() for rung in rungs}
@@ -91,7 +101,7 @@ class Ladder:
         return rng.betavariate(own[True] + scale * landed, own[False] + scale * missed)
 
     def _evidence(self, rung: Rung) -> tuple[float, float]:
-        """Return the two parameters of a Beta distribution."""
+        """Return the two parameters of a Beta distribution of the rung's chance of landing."""
         own, others = self.outcomes[rung], self.outcomes.items()
         below = sum(counts["too_hard"] for other, counts in others if other.height < rung.height)
         above = sum(counts["too_easy"] for other, counts in others if other.height > rung.height)

@@ -33,22 +33,24 @@ from hardset.rollout.solver import Solver
 from hardset.rollout.streams import REPORT
 
 _WAVES = (4, 12, 32, 96, 256)
-"""How many problems have joined by each of the first rounds. After those, all have."""
+"""The number of problems that have joined by each of the first rounds. After those, all have."""
 _REASONS = {"too_easy": "not_harder", "too_hard": "out_of_reach", "only_longer": "only_longer"}
 
 
 @dataclass
 class Search:
-    """One problem's."""
+    """A search holds the rungs that one problem has tried, and what came of them."""
 
     tries: list[Try] = field(default_factory=list)
     trying: Rung | None = None
     is_over: bool = False
     landed: str | None = None
-    """The id of the rewrite that did."""
+    """The id of the rewrite that landed in the target range, if one did."""
 
 
 class Aimer:
+    """An aimer looks for a rewrite of each too easy problem that the policy solves at the target rate."""
+
     def __init__(self, policy: Solver, drafter: Drafter, settings: AugmentSettings) -> None:
         assert settings.target
         self._policy, self._drafter, self._settings, self._target = policy, drafter, settings, settings.target
@@ -59,6 +61,7 @@ class Aimer:
         self._fresh: list[Outcome] = []
 
     def search(self, families: Families, parents: Iterable[str]) -> None:
+        """Measure the parents, and then try rungs in rounds until each search has landed or run out."""
         sampler = self._policy.sampler
         families.sweep_with(sampler, "augment (measuring)", partial(self._measure_parent, wanted=set(parents)))
         order = sorted(self._searches, key=lambda name: digest([self._settings.seed, name]))
@@ -74,20 +77,22 @@ class Aimer:
             self._rules.learn(search.tries[-1] for search in tried)
 
     def check_on_fresh_samples(self, families: Families) -> None:
-        """The samples that chose a rewrite would flatter it."""
+        """Measure the rewrites that landed again, as the samples that chose a rewrite would flatter it."""
         chosen = sampled(Counter(set(self._searches)), self._settings.compare, self._settings.seed)
 
         async def check(family: Family) -> None:
             if family.parent.id not in chosen:
-                return None
+                return
             if not (child := self._landed(family)):
-                return self._fresh.append("not_made")
+                self._fresh.append("not_made")
+                return
             try:
                 tally = Tally.of(child, await self._policy.attempts(child, self._settings.policy.rollouts, REPORT))
             except RowError:
                 self._counts["unmeasured"] += 1
             else:
-                rate, (low, high) = tally.successes / tally.rollouts, self._target
+                rate = tally.successes / tally.rollouts
+                low, high = self._target
                 self._fresh.append(self._outcome(tally, is_too_easy=rate > high, is_too_hard=rate < low))
 
         families.sweep_with(self._policy.sampler, "augment (checking on fresh samples)", check)
@@ -116,9 +121,11 @@ class Aimer:
         )
 
     async def _measure_parent(self, family: Family, wanted: set[str]) -> None:
+        """Measure a wanted parent, and open a search for it if it is too easy."""
         if family.parent.id not in wanted:
             return
-        stopping = rule(self._settings.policy.rollouts, CONFIDENCE, kept=(0, self._target[1]), asks_for_band=False)
+        _, highest_rate = self._target
+        stopping = rule(self._settings.policy.rollouts, CONFIDENCE, kept=(0, highest_rate), asks_for_band=False)
         try:
             tally = await sampled_by(stopping, self._policy, family.parent)
         except RowError:
@@ -131,6 +138,7 @@ class Aimer:
             self._counts["left_alone"] += 1
 
     def _with_next_rungs(self, families: Iterable[Family], joined: dict[str, Search]) -> Iterator[Family]:
+        """Give each family, having begun the most promising rung for each one whose search is in this round."""
         for family in families:
             if search := joined.get(family.parent.id):
                 number = len(search.tries)
@@ -151,11 +159,13 @@ class Aimer:
         child = _certified(family.parent, rung, partial(self._ladder.promise, rung, rng=rng), str(rng.random()))
         if not child or any(row.problem.id == child.id for draft in family.drafts for row in draft.failed):
             return False
-        family.drafts.append(draft := Draft(rung.aspect, variant, "done"))
+        draft = Draft(rung.aspect, variant, "done")
+        family.drafts.append(draft)
         family.adopt(draft, child)
         return True
 
     async def _measure_try(self, family: Family) -> None:
+        """Measure the rewrite that the family is trying, and record the outcome in its search."""
         search = self._searches.get(family.parent.id)
         if not (search and (rung := search.trying)):
             return
@@ -163,15 +173,17 @@ class Aimer:
         for draft in steps:  # what failed on the way stays, to be written among the rejects
             draft.child, draft.state = None, "done"
         last.state = "done"
-        search.tries.append(tried := await self._measured(last, rung))
-        search.trying, search.is_over = None, tried.outcome == "landed" or len(search.tries) == self._settings.tries
+        tried = await self._measured(last, rung)
+        search.tries.append(tried)
+        search.trying = None
+        search.is_over = tried.outcome == "landed" or len(search.tries) == self._settings.tries
         if last.child:
             search.landed = last.child.id
             self._add_harder_rungs(family, rung, variant=len(search.tries))
         family.drafts = [draft for draft in family.drafts if draft.child or draft.failed]
 
     async def _measured(self, draft: Draft, rung: Rung) -> Try:
-        """Drop the draft unless it lands."""
+        """Measure the draft's child, and drop it unless it lands."""
         if not (child := draft.child):
             return Try(rung, "not_made")
         stopping = self._rules.of(rung)
@@ -186,22 +198,27 @@ class Aimer:
         outcome = self._outcome(tally, settled == TOO_EASY, settled == TOO_HARD)
         if outcome != "landed":
             detail = f"the policy solved it in {tally.successes} of {tally.rollouts} attempts"
-            cut_off = f", and {tally.truncated} ran out of tokens" * bool(tally.truncated)
-            draft.drop(RowError(_REASONS[outcome], detail + cut_off))
-        return Try(rung, outcome, child.subproblem and child.subproblem["family"], tally.rollouts, tally.successes)
+            if tally.truncated:
+                detail += f", and {tally.truncated} ran out of tokens"
+            draft.drop(RowError(_REASONS[outcome], detail))
+        subproblem_family = child.subproblem["family"] if child.subproblem else None
+        return Try(rung, outcome, subproblem_family, tally.rollouts, tally.successes)
 
     def _outcome(self, tally: Tally, is_too_easy: bool, is_too_hard: bool) -> Outcome:
         if is_too_easy:
             return "too_easy"
-        if tally.truncated and tally.successes > self._target[1] * (tally.rollouts - tally.truncated):
+        _, highest_rate = self._target
+        if tally.truncated and tally.successes > highest_rate * (tally.rollouts - tally.truncated):
             return "only_longer"  # it is still too easy whenever the policy gets to the end
         return "too_hard" if is_too_hard else "landed"
 
     def _add_harder_rungs(self, family: Family, landed: Rung, variant: int) -> None:
+        """Add as many certified rewrites above the rung that landed as the setting harder_rungs asks for."""
         wanted = self._settings.harder_rungs
         for rung in (rung for rung in CERTIFIED_RUNGS if rung.height > landed.height):
             if wanted and (child := _certified(family.parent, rung, None, f"{self._settings.seed}/{rung.name}")):
-                family.drafts.append(draft := Draft(rung.aspect, variant, "done"))
+                draft = Draft(rung.aspect, variant, "done")
+                family.drafts.append(draft)
                 family.adopt(draft, child)
                 wanted -= 1
 

@@ -12,11 +12,13 @@ from hardset.difficulty.stopping import Floats, Rule, rule
 
 CONFIDENCE = 0.92
 _RATES = np.sin(np.linspace(0.02, 0.98, 33) * np.pi / 2) ** 2
-"""Equal weights on these are Jeffreys' prior."""
+"""A grid of pass rates, on which equal weights are Jeffreys' prior."""
 _PRIOR_PROBLEMS, _FEWEST_TRIES, _FITTING_STEPS = 4, 8, 20
 
 
 class RungRules:
+    """This holds a stopping rule for each rung, which is fitted to the rung's tries once there are enough."""
+
     def __init__(self, cap: int, target: tuple[float, float]) -> None:
         self._plain = rule(cap, CONFIDENCE, kept=target, asks_for_band=False)
         self._counts: dict[Rung, Counter[tuple[int, int]]] = defaultdict(Counter)
@@ -26,12 +28,14 @@ class RungRules:
         return self._rules.get(rung, self._plain)
 
     def learn(self, tries: Iterable[Try]) -> None:
-        for each in (each for each in tries if each.rollouts):
-            self._counts[each.rung][each.rollouts, each.successes] += 1
+        for each in tries:
+            if each.rollouts:
+                self._counts[each.rung][each.rollouts, each.successes] += 1
         for rung, counts in self._counts.items():
             if counts.total() >= _FEWEST_TRIES:
                 full_counts = full_counts_of(_spread(counts), _RATES, self._plain.cap)
-                (self._rules[rung],), _ = informed_rules(self._plain.goal, CONFIDENCE, full_counts[None], np.ones(1))
+                (informed,), _ = informed_rules(self._plain.goal, CONFIDENCE, full_counts[None], np.ones(1))
+                self._rules[rung] = informed
 
 
 def _spread(counts: Counter[tuple[int, int]]) -> Floats:
