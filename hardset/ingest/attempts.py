@@ -16,7 +16,7 @@ SCORES = (
     *("acc", "accuracy", "correct", "is_correct", "symbolic_correct", "correctness", "correctness_math_verify"),
     *("passed", "exact_match", "score", "scores", "reward", "rewards"),
 )
-"""A verdict comes before a reward, which may also pay for form or length."""
+"""The names of a column of scores. A verdict comes before a reward, which may also pay for form or length."""
 ENDINGS = ("finish_reason", "finish_reasons", "stop_reason", "stop_reasons")
 THOUGHTS = ("reasoning_content", "reasoning", "thinking")
 _CUT_OFF = ("length", "max_tokens", "max_length", "max_output_tokens")
@@ -25,15 +25,17 @@ _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 class Attempt(NamedTuple):
+    """An attempt is one imported rollout, with its score and its place in the files."""
+
     sample: Completion
     score: float | None
-    """The other tool's."""
+    """The score that the other tool gave the rollout."""
     where: str
     knows_its_ending: bool
 
 
-class Beside(NamedTuple):
-    """What the other columns of a row say of one of its rollouts."""
+class Metadata(NamedTuple):
+    """This holds what the other columns of a row say of one of its rollouts."""
 
     score: Any = None
     ending: Any = None
@@ -42,10 +44,12 @@ class Beside(NamedTuple):
 
 def choices_in(value: Any) -> Any:
     """Return the choices of an API's whole reply, also as a batch's output wraps it. Anything else stays as it is."""
-    reply = value.get("body", value) if isinstance(value, Mapping) else None
+    if not isinstance(value, Mapping):
+        return value
+    reply = value.get("body", value)
     if isinstance(reply, Mapping) and ("choices" in reply or "error" in reply):
         return reply.get("choices")
-    return None if isinstance(value, Mapping) and reply is None else value
+    return None if reply is None else value
 
 
 def as_list(value: Any, holds_lists: bool) -> list[Any] | None:
@@ -61,7 +65,7 @@ def as_list(value: Any, holds_lists: bool) -> list[Any] | None:
     return value if isinstance(value, list) and not is_one_chat else None
 
 
-def attempt_of(value: Any, beside: Beside, opening: str, where: str) -> Attempt | None:
+def attempt_of(value: Any, metadata: Metadata, opening: str, where: str) -> Attempt | None:
     """Read one rollout. It is None if there is none, or its request failed, which says nothing of the model.
 
     `opening` is the mark with which the prompt opened a thought, if it did.
@@ -69,21 +73,23 @@ def attempt_of(value: Any, beside: Beside, opening: str, where: str) -> Attempt 
     if chats.is_chat(value):
         value = chats.last_turn(value, by_the_user=False)
     if isinstance(value, Mapping):
-        value, beside = _of_a_record(value, beside)
-    ending = str(beside.ending).strip().lower() if beside.ending not in (None, "") else None
-    thought = beside.thought.strip() if isinstance(beside.thought, str) else ""
+        value, metadata = _of_a_record(value, metadata)
+    ending = str(metadata.ending).strip().lower() if metadata.ending not in (None, "") else None
+    thought = metadata.thought.strip() if isinstance(metadata.thought, str) else ""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         # A server gives no text for a reply that ended while it was thinking, and a CSV file none for an empty one.
-        value = "" if ending or thought or _as_score(beside.score) is not None else None
+        value = "" if ending or thought or _as_score(metadata.score) is not None else None
     if value is None or ending in _BROKEN_OFF:
         return None
     if not isinstance(value, str | int | float):
         raise RowError("unreadable", f"a rollout should be text, found {brief(repr(value), 80)}")
     text = without_last_tokens(str(value).replace("\r\n", "\n"))
-    text = text if thought or text.lstrip().startswith(opening) else opening + text
+    if not (thought or text.lstrip().startswith(opening)):
+        text = opening + text
     sample = Completion.from_text(text, ending in _CUT_OFF, prompt_tokens=0, completion_tokens=0)
-    sample = replace(sample, reasoning=thought) if thought and not sample.reasoning else sample
-    return Attempt(sample, _as_score(beside.score), where, knows_its_ending=ending is not None)
+    if thought and not sample.reasoning:
+        sample = replace(sample, reasoning=thought)
+    return Attempt(sample, _as_score(metadata.score), where, knows_its_ending=ending is not None)
 
 
 def as_number(value: Any) -> float | None:
@@ -96,7 +102,7 @@ def as_number(value: Any) -> float | None:
 
 
 def _as_score(value: Any) -> float | None:
-    """A score is never in the thousands, so a comma in one is a spreadsheet's decimal mark."""
+    """Read a score. It is never in the thousands, so a comma in one is a spreadsheet's decimal mark."""
     return as_number(value.replace(",", ".") if isinstance(value, str) else value)
 
 
@@ -104,7 +110,7 @@ def _are_all_replies(turns: Any) -> bool:
     return all(chats.last_turn([turn], by_the_user=False) for turn in structured(turns))
 
 
-def _of_a_record(record: Mapping[str, Any], beside: Beside) -> tuple[Any, Beside]:
+def _of_a_record(record: Mapping[str, Any], metadata: Metadata) -> tuple[Any, Metadata]:
     """Take apart a message, one of an API's choices, or a record such as {"text": ..., "score": ...}."""
     fields = {**record, **record["message"]} if isinstance(record.get("message"), Mapping) else record
 
@@ -113,5 +119,7 @@ def _of_a_record(record: Mapping[str, Any], beside: Beside) -> tuple[Any, Beside
 
     if not fields.keys() & {"content", "text", *TEXTS}:
         raise RowError("unreadable", f"a rollout has no text; its fields are {brief(', '.join(map(str, fields)), 80)}")
-    beside = Beside(first(SCORES, beside.score), first(ENDINGS, beside.ending), first(THOUGHTS, beside.thought))
-    return first(("content", "text", *TEXTS), None), beside
+    metadata = Metadata(
+        first(SCORES, metadata.score), first(ENDINGS, metadata.ending), first(THOUGHTS, metadata.thought)
+    )
+    return first(("content", "text", *TEXTS), None), metadata

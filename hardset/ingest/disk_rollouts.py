@@ -17,19 +17,21 @@ MISSING = "missing or failed"
 
 
 class Unread(NamedTuple):
+    """This holds a row whose rollouts could not be read, and the reason."""
+
     text: str
     error: RowError
 
 
 class RolloutsOnDisk:
-    """A problem is known by its number in the dump's `asked`."""
+    """This holds the rollouts that count, on disk. A problem is known by its number in the dump's `asked`."""
 
     def __init__(self, dump: Dump, scratch: Path) -> None:
         self._attempts: DiskList[Attempt] = DiskList(scratch)
         self._unread: DiskList[Unread] = DiskList(scratch)
         self.highest_score = 0.0
         self.passed_over: Counter[str] = Counter()
-        """The rollouts that do not count, by why."""
+        """The number of rollouts that do not count, for each reason."""
         problems = array("q")
         for row in dump.rows():
             try:
@@ -38,8 +40,11 @@ class RolloutsOnDisk:
                 text = brief(row.record.get(row.layout.prompt or "") or row.record, 1000)
                 self._unread.append(Unread(text, RowError(error.reason, f"{row.where}: {error.detail}")))
                 continue
-            self.passed_over[row.passed_over_as or MISSING] += len(found) if row.passed_over_as else found.count(None)
-            for attempt in () if row.passed_over_as else filter(None, found):
+            if row.passed_over_as:
+                self.passed_over[row.passed_over_as] += len(found)
+                continue
+            self.passed_over[MISSING] += found.count(None)
+            for attempt in filter(None, found):
                 self._attempts.append(attempt)
                 problems.append(row.problem)
                 self.highest_score = max(self.highest_score, attempt.score or 0)

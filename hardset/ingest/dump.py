@@ -19,7 +19,7 @@ from hardset.data.model_counts import short_name
 from hardset.data.spool import DiskList
 from hardset.errors import HardsetError, brief
 from hardset.ingest.attempts import as_number
-from hardset.ingest.distinct import Asked, DistinctProblems
+from hardset.ingest.distinct import DistinctProblems, ProblemRecord
 from hardset.ingest.layouts import RolloutLayout, recognise
 from hardset.ingest.settings import IngestSettings
 from hardset.ingest.steps import chosen_steps
@@ -31,17 +31,22 @@ _NO_STEP = -1
 
 
 class DumpRow(NamedTuple):
+    """This holds one row of the files, with the problem that it is of."""
+
     problem: int
-    """Its number in `asked`."""
+    """The problem's number in `asked`."""
     layout: RolloutLayout
     where: str
     record: dict[str, Any]
     passed_over_as: str | None
-    """Why it does not count, if it does not."""
+    """The reason why the row does not count, if it does not."""
 
 
 class Dump:
-    """It is read once here, to find its problems and steps. Only a number for each row stays in memory."""
+    """A dump is the files that are ingested.
+
+    It is read once here, to find its problems and steps. Only a number for each row stays in memory.
+    """
 
     def __init__(self, name: str, settings: IngestSettings, stages: Mapping[str, AnyStage]) -> None:
         self.name, self._settings = name, settings
@@ -52,10 +57,10 @@ class Dump:
         self.layouts = [recognise(table, settings) for table in self.tables if table.rows]
         if not self.layouts:
             raise HardsetError(f"{name} has no rows")
-        self.asked: DiskList[Asked] = DiskList(Path(tempfile.gettempdir()))
+        self.asked: DiskList[ProblemRecord] = DiskList(Path(tempfile.gettempdir()))
         self._asked_of_row, self._step_of_row = array("q"), array("q")
         self._batches: dict[tuple[int, int], bytes] = {}
-        """In a log of TRL's, a hash of the rollouts of each file and step."""
+        """A hash of the rollouts of each file and step, in a log of TRL's."""
         self._models: Counter[str] = Counter()
         self._find_problems()
         self.logged_steps = sorted(set(self._step_of_row) - {_NO_STEP})
@@ -96,6 +101,7 @@ class Dump:
         return list(open_files(self.files, self._settings))
 
     def _records(self, label: str) -> Iterator[tuple[int, str, dict[str, Any] | Unreadable]]:
+        """Give each record of the files, after its file's index and a description of where it is."""
         records = (
             (place, f"{layout.table.name} {line}", record)
             for place, layout in enumerate(self.layouts)
@@ -104,17 +110,18 @@ class Dump:
         return counted(label, records, sum(layout.table.rows for layout in self.layouts))
 
     def _find_problems(self) -> None:
+        """Note each row's problem, step and model."""
         numbers: dict[bytes, int] = {}
         batches: dict[tuple[int, int], hashlib._Hash] = {}
         for place, where, record in self._records("ingest (finding problems)"):
             layout, number, step = self.layouts[place], len(self.asked), None
             if isinstance(record, Unreadable):
-                self.asked.append(Asked(where, record, place))
+                self.asked.append(ProblemRecord(where, record, place))
             else:
                 if layout.has_rows_to_merge:
                     number = numbers.setdefault(layout.problem_key(record), number)
                 if number == len(self.asked):
-                    self.asked.append(Asked(where, layout.problem_record(record), place))
+                    self.asked.append(ProblemRecord(where, layout.problem_record(record), place))
                 step = as_number(record.get(layout.step or ""))
                 if model := layout.model_of(record):
                     self._models[model] += 1
@@ -140,18 +147,23 @@ class Dump:
             return None
         wanted = self._settings.model or ""
         fitting = [name for name in self._models if short_name(name).lower() == short_name(wanted).lower()]
-        if wanted in self._models or len(fitting) == 1:
-            return wanted if wanted in self._models else fitting[0]
+        if wanted in self._models:
+            return wanted
+        if len(fitting) == 1:
+            return fitting[0]
         listing = brief(", ".join(name for name, _ in self._models.most_common()), 300)
         raise HardsetError(f"{self.name} holds rollouts of several models: {listing}. Give one of them as --model")
 
 
 def _in_order_of_steps(file: Path) -> list[tuple[int, str]]:
-    """verl names its files 1.jsonl, 2.jsonl and so on, and 10.jsonl comes after those."""
+    """Return a key that sorts names by their numbers. verl's files are 1.jsonl, 2.jsonl, and later 10.jsonl."""
     return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d{1,18})", str(file))]
 
 
 def _repeats(batches: dict[tuple[int, int], bytes]) -> set[tuple[int, int]]:
-    """TRL logs a batch again at every step until it generates the next. Return the files and steps of such repeats."""
+    """Return the files and steps that repeat an earlier batch.
+
+    TRL logs a batch again at every step until it generates the next.
+    """
     firsts = {content: batch for batch, content in reversed(batches.items())}
     return batches.keys() - firsts.values()

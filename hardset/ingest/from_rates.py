@@ -16,6 +16,7 @@ from hardset.progress import counted
 
 
 def from_rates(source: ImportedSource, joined: Joined, writer: CountsWriter, settings: IngestSettings) -> IngestFigures:
+    """Write each problem with the counts that its reported rates stand for."""
     column, cells = settings.counts_column or "", _cells(source, settings)
     scale = rates.scale_of(
         [cell for own in cells.values() for cell in own if isinstance(cell, rates.Cell)],

@@ -22,10 +22,12 @@ from hardset.rollout.session import Session
 _BATCH_ROLLOUTS, _BATCH_CHARACTERS = 4000, 32_000_000
 
 
-class _Due(NamedTuple):
+class _RowWithAttempts(NamedTuple):
+    """This holds a row of the stage, and the rollouts that were imported for it."""
+
     row: Row
     numbers: list[int]
-    """The import's problems that are this row."""
+    """The numbers of the import's problems that are this row."""
     attempts: list[Attempt]
 
     @property
@@ -36,6 +38,7 @@ class _Due(NamedTuple):
 def from_rollouts(
     source: ImportedSource, joined: Joined, writer: CountsWriter, session: Session, settings: IngestSettings
 ) -> IngestFigures:
+    """Grade the imported rollouts, and write each problem with its counts."""
     dump, fates, unanswered = source.dump, Counter[str](), 0
     assert session.policy
     importer = Importer(session.policy.label, session.grader, session.store)
@@ -44,12 +47,13 @@ def from_rollouts(
         scores = ScoreChecker(column, settings.pass_score, rollouts.highest_score, writer.out)
         counted_already: set[int] = set()  # copies of a problem share its rollouts
         rows = counted("ingest (grading)", joined.rows(), source.count)
-        for batch in _in_batches(_Due(row, numbers, rollouts.of(numbers)) for row, numbers in rows):
-            results = iter(importer.graded([(due.row.problem, due.attempts) for due in batch if due.can_be_graded]))
-            for due in batch:
-                problem, result = due.row.problem, next(results) if due.can_be_graded else due.row.fault
-                attempts = due.attempts if counted_already.isdisjoint(due.numbers) else []
-                counted_already.update(due.numbers)
+        for batch in _in_batches(_RowWithAttempts(row, numbers, rollouts.of(numbers)) for row, numbers in rows):
+            results = iter(importer.graded([(item.row.problem, item.attempts) for item in batch if item.can_be_graded]))
+            for item in batch:
+                problem = item.row.problem
+                result = next(results) if item.can_be_graded else item.row.fault
+                attempts = item.attempts if counted_already.isdisjoint(item.numbers) else []
+                counted_already.update(item.numbers)
                 fates["counted" if isinstance(result, Graded) else "of dropped problems"] += len(attempts)
                 if not isinstance(result, Graded):
                     writer.without_counts(Row(problem, result))
@@ -57,14 +61,14 @@ def from_rollouts(
                 if attempts:
                     scores.add(problem, attempts, result.grades)
                     unanswered += sum(grade.verdict in ("no_answer", "no_code") for grade in result.grades)
-                knows_endings = any(each.knows_its_ending for each in due.attempts)
+                knows_endings = any(each.knows_its_ending for each in item.attempts)
                 writer.with_counts(problem, Tally.of(problem, result.grades), result.key, None, knows_endings)
         for row, number in joined.left_over():
             fates["unmatched"] += rollouts.count(number)
             writer.add_reject(row)
         for text, error in rollouts.unread():
             writer.add_reject(Row(as_a_reject(text), error))
-    fates = +(fates + rollouts.passed_over)
+    fates += rollouts.passed_over  # adding counters also leaves out the counts of 0
     writer.out.notes.extend(_warnings(fates, unanswered, writer.rows["counted"], source.has_own_grader))
     if any(layout.score for layout in dump.layouts) and not scores.figures():
         writer.out.notes.append(f"'{column}' has no number for any one rollout, so it is not compared with the grader.")
@@ -87,12 +91,13 @@ def _warnings(fates: Counter[str], unanswered: int, problems: int, has_own_grade
         yield "Every problem has one rollout. If a column such as a length parts them, name it in --rollout-columns."
 
 
-def _in_batches(rows: Iterator[_Due]) -> Iterator[list[_Due]]:
+def _in_batches(rows: Iterator[_RowWithAttempts]) -> Iterator[list[_RowWithAttempts]]:
+    """Give the rows in batches, each with a bounded number of rollouts and of characters."""
     batch, rollouts, characters = [], 0, 0
-    for due in rows:
-        batch.append(due)
-        rollouts += max(len(due.attempts), 10)
-        characters += sum(len(each.sample.text) + len(each.sample.reasoning) for each in due.attempts)
+    for item in rows:
+        batch.append(item)
+        rollouts += max(len(item.attempts), 10)
+        characters += sum(len(each.sample.text) + len(each.sample.reasoning) for each in item.attempts)
         if rollouts >= _BATCH_ROLLOUTS or characters >= _BATCH_CHARACTERS:
             yield batch
             batch, rollouts, characters = [], 0, 0

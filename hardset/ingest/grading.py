@@ -18,12 +18,16 @@ from hardset.verify.verdict import Grade
 
 
 class Graded(NamedTuple):
+    """This holds the grades of one problem's rollouts."""
+
     grades: list[Grade]
     key: str
-    """What the rollouts are stored under."""
+    """The key that the rollouts are stored under."""
 
 
 class Importer:
+    """An importer grades imported rollouts, and stores them."""
+
     def __init__(self, model: str, grader: Grader, store: Store) -> None:
         self._grader, self._store, self._conditions = grader, store, imported_conditions(model)
         store.name(self._conditions["model"], f"{model} (imported)")
@@ -32,17 +36,29 @@ class Importer:
         """Grade and store the rollouts of some problems. Verdicts that the store has are not worked out again."""
         keys = [imported_key([each.sample for each in attempts]) for _, attempts in batch]
         faults = [unusable(problem, self._grader) for problem, _ in batch]
-        known = [{} if fault else self._known(*own, key) for own, key, fault in zip(batch, keys, faults, strict=True)]
+        known = [
+            {} if fault else self._known(problem, attempts, key)
+            for (problem, attempts), key, fault in zip(batch, keys, faults, strict=True)
+        ]
         slow = [(place, text) for place, grades in enumerate(known) for text, grade in grades.items() if grade is None]
-        results = in_parallel(lambda job: self._grade(job[1], batch[job[0]][0]), slow, self._grader.workers)
+
+        def grade_slowly(job: tuple[int, str]) -> Grade | RowError:
+            place, text = job
+            problem, _ = batch[place]
+            try:
+                return self._grader.grade(text, problem)
+            except RowError as error:
+                return error
+
+        results = in_parallel(grade_slowly, slow, self._grader.workers)
         for (place, text), result in zip(slow, results, strict=True):
             if isinstance(result, RowError):
                 faults[place] = faults[place] or result
             else:
                 known[place][text] = result
         found = [
-            fault or self._stored(*own, grades, key)
-            for own, grades, key, fault in zip(batch, known, keys, faults, strict=True)
+            fault or self._stored(problem, attempts, grades, key)
+            for (problem, attempts), grades, key, fault in zip(batch, known, keys, faults, strict=True)
         ]
         self._store.commit()
         return found
@@ -54,21 +70,17 @@ class Importer:
             request = imported_request(self._conditions, key)
             stored = self._store.outcomes(request, IMPORTED, self._grader.key(problem), len(attempts))
         grades: dict[str, Grade | None] = {}
-        for number, (sample, *_) in enumerate(attempts):
+        for number, attempt in enumerate(attempts):
+            sample = attempt.sample
             if not (sample.truncated or sample.text in grades):
                 grade = Outcome(*stored[number]).grade_of(sample) if number in stored else None
                 grades[sample.text] = self._grader.grade_at_once(sample.text, problem) if grade is None else grade
         return grades
 
-    def _grade(self, text: str, problem: Problem) -> Grade | RowError:
-        try:
-            return self._grader.grade(text, problem)
-        except RowError as error:
-            return error
-
     def _stored(
         self, problem: Problem, attempts: Sequence[Attempt], by_text: dict[str, Grade | None], key: str
     ) -> Graded | RowError:
+        """Store one problem's rollouts and return their grades, or return a fault if any could not be graded."""
         samples = [each.sample for each in attempts]
         found = [TRUNCATED if sample.truncated else by_text[sample.text] for sample in samples]
         grades = [grade for grade in found if grade is not None and grade.passed is not None]

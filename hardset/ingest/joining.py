@@ -15,7 +15,7 @@ from hardset.tasks.lookup import task_of
 
 
 class Joined:
-    """A problem of the import is known by its number in the dump's `asked`."""
+    """This joins the import's problems to the stage's rows. Each is known by its number in the dump's `asked`."""
 
     def __init__(self, source: ImportedSource, grader: Grader, settings: IngestSettings) -> None:
         self._source, self._grader, self._settings = source, grader, settings
@@ -63,7 +63,9 @@ class Joined:
         return Imported({} if isinstance(record, Unreadable) else record, self._source.dump.problems.as_read(number))
 
     def _check_against_problems(self) -> None:
-        """One text may stand for several problems, as "Find x." does, and options may have been shuffled.
+        """Undo the matches whose options or gold show them to be another problem.
+
+        One text may stand for several problems, as "Find x." does, and options may have been shuffled.
 
         If none of those that matched has the problem's gold, one of the two golds is wrong, which is worth knowing.
         """
@@ -88,7 +90,10 @@ class Joined:
             self._numbers[problem.id] = [number for number in theirs if number not in unfit]
 
     def _is_its_gold(self, gold: str, problem: Problem) -> bool:
-        """A multiple-choice gold may be an index in the import, and a user's grader need not compare two golds."""
+        """Say whether an imported gold can be taken for the problem's.
+
+        A multiple-choice gold may be an index in the import, and a user's grader need not compare two golds.
+        """
         if gold in (problem.answer, problem.answer_before_review) or not problem.answer or problem.option_texts:
             return True
         return not self._settings.grader and task_of(problem).has_gold(problem, gold, self._grader)

@@ -21,7 +21,7 @@ from hardset.ingest.attempts import (
     TEXTS,
     THOUGHTS,
     Attempt,
-    Beside,
+    Metadata,
     as_list,
     as_number,
     attempt_of,
@@ -41,15 +41,20 @@ _OF_THE_ROLLOUTS = (
     *("correctness_llama", "correctness_count", *ENDINGS, *SCORES, *_STEPS, *_MODELS, *_CHATS),
 )
 _LOOKED_AT = 2000
+_JUDGES_THE_ANSWER = "accura|correct"  # accuracy_reward
+_ANY_REWARD_BUT_FOR_FORM = "^(?!.*(format|len|tag|step|cosine|repetition|penalty)).*reward"  # not format_reward
 
 
 @dataclass(frozen=True)
 class RolloutLayout:
-    """A row for each rollout, as in verl's dumps and TRL's logs, or a list for each problem, as in OpenR1-Math."""
+    """A layout says which columns of a file hold its rollouts, and what is known of them.
+
+    A file has a row for each rollout, as in verl's dumps and TRL's logs, or a list for each problem, as in OpenR1-Math.
+    """
 
     table: Table
     response: str | None
-    """None if the file has only rates."""
+    """The column of rollouts, or None if the file has only rates."""
     prompt: str | None
     """A column that may hold a chat, rendered or not."""
     score: str | None = None
@@ -63,7 +68,7 @@ class RolloutLayout:
     holds_lists: bool = False
     """Whether a cell of text is a list of rollouts as JSON, and one of messages is several replies."""
     has_rows_to_merge: bool = True
-    """False for a file that has one rate for each problem."""
+    """Whether several rows may be of one problem. It is false for a file that has one rate for each problem."""
     drops_repeated_rows: bool = False
     renamed: dict[str, str] = field(default_factory=dict)
     left_out: frozenset[str] = frozenset()
@@ -85,7 +90,8 @@ class RolloutLayout:
     def problem_types(self, records: Iterable[Record]) -> dict[str, pa.DataType]:
         """Return the types of the columns of these records, which are from `problem_record`."""
         types = {name: kind for name, kind in self.table.types.items() if name not in self.left_out}
-        types |= {self.prompt: pa.string()} if self.prompt else {}
+        if self.prompt:
+            types[self.prompt] = pa.string()
         return {self.renamed.get(name, name): kind for name, kind in types.items()}
 
     def problem_key(self, record: Record) -> bytes:
@@ -104,28 +110,31 @@ class RolloutLayout:
     def attempts(self, record: Record, where: str) -> Iterator[Attempt | None]:
         """Give the row's rollouts, and None for each that is missing. Raises RowError if they cannot be read."""
         value, opening = value_at(record, self.response or ""), open_thought(record.get(self.prompt or ""))
-        beside = Beside(*(value_at(record, column or "") for column in (self.score, self.ending, self.thought)))
+        metadata = Metadata(*(value_at(record, column or "") for column in (self.score, self.ending, self.thought)))
         value = choices_in(value)
         several = None if self.response == self.prompt else as_list(value, self.holds_lists)
         if several is None:
-            yield attempt_of(value, self._with_an_ending(beside), opening, where)
+            yield attempt_of(value, self._with_an_ending(metadata), opening, where)
             return
-        lists = [structured(each) for each in beside]
+        lists = [structured(each) for each in metadata]
         for place, one in enumerate(several):
-            own = Beside(*(_item(each, place, len(several)) for each in lists))
+            own = Metadata(*(_item(each, place, len(several)) for each in lists))
             yield attempt_of(one, self._with_an_ending(own), opening, f"{where}, rollout {place + 1}")
 
-    def _with_an_ending(self, beside: Beside) -> Beside:
-        """A column of truth values may stand for the reason why a rollout ended."""
+    def _with_an_ending(self, metadata: Metadata) -> Metadata:
+        """Return the metadata with the reason why the rollout ended, where a column of truth values stands for that."""
         cut_off_if = {"truncated": 1, "is_reasoning_complete": 0}.get(plain_name(self.ending or ""))
-        if cut_off_if is None or (flag := as_number(beside.ending)) is None:
-            return beside
-        return beside._replace(ending="length" if flag == cut_off_if else "stop")
+        if cut_off_if is None or (flag := as_number(metadata.ending)) is None:
+            return metadata
+        return metadata._replace(ending="length" if flag == cut_off_if else "stop")
 
 
 @dataclass(frozen=True)
 class HarnessLayout(RolloutLayout):
-    """lm-eval's samples. The problem is in `doc`, and a document has a line for each of its task's filters."""
+    """This is the layout of lm-eval's samples.
+
+    The problem is in `doc`, and a document has a line for each of its task's filters.
+    """
 
     def problem_record(self, record: Record) -> Record:
         doc = structured(record.get("doc"))
@@ -150,7 +159,7 @@ class HarnessLayout(RolloutLayout):
         return record.get("doc_id"), self.problem_key(record)
 
     def model_of(self, record: Record) -> str | None:
-        """It writes a folder for each model, with two underscores for each slash of the name."""
+        """Return the model that the folder is named for. lm-eval writes two underscores for each slash of the name."""
         folder = self.table.folder.name
         return folder.replace("__", "/") if "__" in folder else None
 
@@ -162,11 +171,11 @@ class HarnessLayout(RolloutLayout):
         # With several replies, its score is that of their vote or of the first.
         score = record.get(self.score or "") if len(texts) == 1 else None
         for text in texts:
-            yield attempt_of(text, Beside(score), open_thought(_harness_prompt(record)), where)
+            yield attempt_of(text, Metadata(score), open_thought(_harness_prompt(record)), where)
 
 
 def recognise(table: Table, settings: IngestSettings) -> RolloutLayout:
-    """Raises HardsetError if it has no rollouts, or several columns may hold them."""
+    """Return the table's layout. Raises HardsetError if it has no rollouts, or several columns may hold them."""
     sample = [record for _, record in islice(table.records(), _LOOKED_AT) if isinstance(record, dict)]
     names = Names(table.name, table.types, sample[:50], Reading())
     score = settings.score_column and names.named(settings.score_column, "score")
@@ -176,8 +185,11 @@ def recognise(table: Table, settings: IngestSettings) -> RolloutLayout:
         return HarnessLayout(table, "resps", None, score or names.first("math_verify", *listed, *SCORES))
     response = None if settings.counts_column else _response(names, settings.response_column)
     flagged = settings.question_column and names.named(settings.question_column, "question")
-    prompt = flagged or names.first(*_PROMPTS) or (None if names.first(*QUESTION) else names.first(*_CHATS))
-    prompt = prompt if prompt in table.types else None
+    prompt = flagged or names.first(*_PROMPTS)
+    if not (prompt or names.first(*QUESTION)):
+        prompt = names.first(*_CHATS)
+    if prompt not in table.types:
+        prompt = None
     is_the_question = prompt and not (flagged or names.first(*QUESTION) or names.first("instruction"))
     renamed = {prompt: "prompt"} if prompt and is_the_question else {}
     if (gold := names.first("gts")) and not (settings.answer_column or names.first(*ANSWER)):
@@ -203,7 +215,10 @@ def recognise(table: Table, settings: IngestSettings) -> RolloutLayout:
 
 
 def _of_rates(layout: RolloutLayout, names: Names, settings: IngestSettings, of_rollouts: set[str]) -> RolloutLayout:
-    """A log has several rows for a problem: one for each step, model or rollout. Other files have one."""
+    """Return the layout of a file of bare rates.
+
+    A log has several rows for a problem: one for each step, model or rollout. Other files have one.
+    """
     rate = names.named(settings.counts_column or "", "pass-rate" if settings.pass_rate_column else "successes")
     rollouts = settings.rollouts_column and names.named(settings.rollouts_column, "rollouts")
     layout = replace(layout, rate=rate, rollouts=rollouts)
@@ -216,6 +231,7 @@ def _of_rates(layout: RolloutLayout, names: Names, settings: IngestSettings, of_
 
 
 def _response(names: Names, flagged: str | None) -> str:
+    """Return the column of rollouts: the one that the user has named, or else the one that is recognised."""
     if flagged:
         return names.named(flagged, "response")
 
@@ -235,21 +251,24 @@ def _response(names: Names, flagged: str | None) -> str:
 
 
 def _truth_label(names: Names) -> str | None:
-    """A column named label is a verdict if it holds truth values beside a gold. Otherwise it may be the gold."""
+    """Return the column named label if it is a verdict: truth values beside a gold. Otherwise it may be the gold."""
     label = names.first("label") if names.first(*ANSWER) else None
     return label if label and all(isinstance(row.get(label), bool | None) for row in names.sample) else None
 
 
 def _reward_function(columns: Sequence[str]) -> str | None:
-    """TRL names a column after each reward function. Take the one that judges the answer, if that is plain."""
-    for pattern in ("accura|correct", "^(?!.*(format|len|tag|step|cosine|repetition|penalty)).*reward"):
+    """Return the reward column that judges the answer, if that is plain. TRL names one after each reward function."""
+    for pattern in (_JUDGES_THE_ANSWER, _ANY_REWARD_BUT_FOR_FORM):
         if len(found := [name for name in columns if re.search(pattern, name, re.IGNORECASE)]) == 1:
             return found[0]
     return None
 
 
 def _thought(names: Names, sample: Sequence[Record], question: str | None) -> str | None:
-    """A column named reasoning may hold a reference solution, which is the same in all the rows of a question."""
+    """Return the column of the rollouts' thinking, if there is one.
+
+    A column named reasoning may hold a reference solution, which is the same in all the rows of a question.
+    """
     column = names.first(*THOUGHTS)
     if column is None or question is None or plain_name(column) == THOUGHTS[0]:
         return column
@@ -259,7 +278,10 @@ def _thought(names: Names, sample: Sequence[Record], question: str | None) -> st
 
 
 def _are_lists_as_text(sample: Sequence[Record], column: str) -> bool:
-    """A CSV file has no lists. A task's replies may look like lists too, but not like lists of whole replies."""
+    """Say whether the column holds lists of rollouts that are written as text.
+
+    A CSV file has no lists. A task's replies may look like lists too, but not like lists of whole replies.
+    """
     cells = [cell for row in sample if (cell := value_at(row, column))]
     if not (cells and all(isinstance(cell, str) and cell.startswith(("['", '["')) for cell in cells)):
         return False
@@ -267,13 +289,13 @@ def _are_lists_as_text(sample: Sequence[Record], column: str) -> bool:
 
 
 def _item(values: Any, place: int, rollouts: int) -> Any:
-    """One value beside several rollouts, such as their mean score, is no rollout's own."""
+    """Return one rollout's value from a list. One value beside several rollouts, such as their mean, is no one's."""
     values = values if isinstance(values, list) else [values]
     return values[place] if len(values) == rollouts else None
 
 
 def _harness_prompt(record: Record) -> Any:
-    """It is `arguments.gen_args_0.arg_0`, or in older files `arguments[0][0]`."""
+    """Return lm-eval's prompt, which is `arguments.gen_args_0.arg_0`, or in older files `arguments[0][0]`."""
     value = structured(record.get("arguments"))
     for _ in range(2):
         if isinstance(value, dict | list) and value:

@@ -17,25 +17,29 @@ from hardset.rollout.prompts import guided_question
 from hardset.tasks.prompts import Templates
 
 _ENDING = 12
-"""Questions are indexed by so many of their last characters."""
+"""The number of a question's last characters by which it is indexed."""
 _MOST_ASSERTS = 5
 _SEVERAL = ""
-"""Stands for the id of a text that several problems have."""
+"""The stand-in for the id of a text that several problems have."""
 
 
 class Match(NamedTuple):
+    """A match holds the id of the problem that was found, or the reason why none was."""
+
     id: str | None
     why_not: str = ""
 
 
 class Imported(NamedTuple):
+    """This holds one of the import's distinct problems."""
+
     record: dict[str, Any]
     as_read: Problem | None
     """The record as a file of problems would be read: with its options or its story, and without instructions."""
 
 
 class _Within(NamedTuple):
-    """A question that was found within a longer prompt."""
+    """This holds a question that was found within a longer prompt."""
 
     id: str
     frame: int
@@ -43,7 +47,7 @@ class _Within(NamedTuple):
 
 
 class _Parts(NamedTuple):
-    """What a prompt may show of a problem after its statement."""
+    """This holds what a prompt may show of a problem after its statement."""
 
     id: str
     options: tuple[str, ...] = ()
@@ -51,7 +55,7 @@ class _Parts(NamedTuple):
 
 
 def match_all(imported: Iterable[Imported], problems: Iterable[Problem], templates: Templates) -> list[Match]:
-    """Return a match for each.
+    """Return a match for each imported problem, by its question.
 
     A question within a longer prompt counts only if the words around it are a template, which other problems share.
     Otherwise a rewrite or a guided copy that is not among the problems would be taken for its parent.
@@ -80,7 +84,7 @@ def questions_in(record: dict[str, Any]) -> list[str]:
 
 
 class _Index:
-    """It holds hashes of the questions, and not their text."""
+    """An index finds problems by their questions. It holds hashes of the questions, and not their text."""
 
     def __init__(self, problems: Iterable[Problem], templates: Templates) -> None:
         self._ids: set[str] = set()
@@ -92,22 +96,26 @@ class _Index:
                 continue
             self._ids.add(problem.id)
             question = guided_question(problem, templates)
-            if self._by_text.setdefault(text := hash(_squeezed(question)), problem.id) != problem.id:
-                self._by_text[text] = _SEVERAL
+            text_hash = hash(_squeezed(question))
+            if self._by_text.setdefault(text_hash, problem.id) != problem.id:
+                self._by_text[text_hash] = _SEVERAL
             statement, parts = _taken_apart(question, problem)
             self._by_statement[hash(statement)].append(parts)
             self._lengths_by_ending[statement[-_ENDING:]].add(len(statement))
         self._ending_sizes = sorted({len(ending) for ending in self._lengths_by_ending} - {0})
 
     def find(self, imported: Imported) -> Match | _Within:
+        """Look for the whole question, or its id if it has none, and then for a question within its prompt."""
         record, as_read = imported
         texts = questions_in(record)
         bare = (unwrapped(without_marks(text.strip())) for text in texts)
         for form in chain([as_read.question] if as_read else [], texts, bare):
             if form and (own := self._by_text.get(hash(_squeezed(form)))) is not None:
-                if own == _SEVERAL and as_read and as_read.id in self._ids:
+                if own != _SEVERAL:
+                    return Match(own)
+                if as_read and as_read.id in self._ids:
                     return Match(as_read.id)
-                return (self._by_id(record) if own == _SEVERAL else None) or Match(own)
+                return self._by_id(record) or Match(_SEVERAL)
         if not texts:
             return self._by_id(record) or Match(None, "it has no question, nor one of hardset's ids; use --join")
         within = next((found for text in texts for found in self._within(_squeezed(text))), None)
@@ -129,8 +137,8 @@ class _Index:
                 rests = {each.id: rest for each in candidates if (rest := _without(each, prompt[end:])) is not None}
                 if rests:
                     least = min(map(len, rests.values()))
-                    best = [own for own, rest in rests.items() if len(rest) == least]
-                    yield _Within(_SEVERAL if best[1:] else best[0], hash((prompt[:start], rests[best[0]])))
+                    best, *tied = [own for own, rest in rests.items() if len(rest) == least]
+                    yield _Within(_SEVERAL if tied else best, hash((prompt[:start], rests[best])))
 
 
 def _taken_apart(question: str, problem: Problem) -> tuple[str, _Parts]:
@@ -159,16 +167,20 @@ def _without(parts: _Parts, rest: str) -> str | None:
 
 
 def _parts_a_number(text: str, place: int) -> bool:
+    """Say whether this place in the text lies between two digits."""
     return 0 < place < len(text) and text[place - 1 : place + 1].isdigit()
 
 
 def _squeezed(text: str) -> str:
-    """Tokenizers and templates change spacing, and a trainer marks an image's place in its own way."""
+    """Return the text without whitespace and image marks, in Unicode's compatibility form.
+
+    Tokenizers and templates change spacing, and a trainer marks an image's place in its own way.
+    """
     return "".join(unicodedata.normalize("NFKC", text).replace("<image>", "").split())
 
 
 def match_by_column(imported: Iterable[Imported], problems: Iterable[Problem], join: str) -> list[Match]:
-    """Return a match for each, by the setting `join`."""
+    """Return a match for each imported problem, by the column that the setting `join` names."""
     theirs, _, ours = (name.strip() for name in join.partition("="))
     ours = ours or theirs
     ids: dict[str, str] = {}
@@ -176,7 +188,10 @@ def match_by_column(imported: Iterable[Imported], problems: Iterable[Problem], j
         if problem.parent_id and ours != "id":  # it has its parent's own columns
             continue
         row = with_own_names({"id": problem.id} | problem.extra)
-        for key in _keys([value_at(row, ours), *([row.get("source_id")] if ours == "id" else [])]):
+        values = [value_at(row, ours)]
+        if ours == "id":
+            values.append(row.get("source_id"))
+        for key in _keys(values):
             if ids.setdefault(key, problem.id) != problem.id:
                 ids[key] = _SEVERAL
     if not ids:
@@ -195,7 +210,7 @@ def match_by_column(imported: Iterable[Imported], problems: Iterable[Problem], j
 
 
 def _keys(values: Sequence[Any]) -> Iterator[str]:
-    """7, 7.0 and "7" are one key, as files of different kinds spell it in those ways."""
+    """Give each value as text. 7, 7.0 and "7" are one key, as files of different kinds spell it in those ways."""
     for value in values:
         if value not in (None, ""):
             yield str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()

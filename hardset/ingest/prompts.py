@@ -4,7 +4,7 @@ Decoding drops the special tokens and leaves the roles as bare words: "system\\n
 """
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from hardset.curate.read import chats
 from hardset.curate.read.columns import structured
@@ -14,12 +14,23 @@ _REACH = 400
 _FIRST_ROLE = re.compile(r"\s{0,9}(?:system|developer|user)(?![a-z ])")
 _LAST_ROLE = re.compile(r"(?:assistant|\nmodel)\s{0,9}(?:<think>\s{0,9}(?:</think>\s{0,9})?)?\Z")
 _BEFORE_A_PREFILL = re.compile(r"\n(?:assistant|model)\n|assistant\n\n")
-_TURNS = (
-    (r"(?:\A|\n)user\n", r"\n(?:assistant|model)\n"),  # ChatML and Gemma, whose roles have lines of their own
-    (r"user\n\n", r"assistant\n\n"),  # Llama 3, whose roles follow the turn before directly
-    (r"(?<![ \w])user(?![a-z\s])|\Auser|(?<=[a-z])user(?=[A-Z])", r"assistantfinal"),  # gpt-oss, Phi-4 and Granite
+
+
+class _RoleMarks(NamedTuple):
+    """This holds the patterns with which one family of models opens a user's turn and an assistant's."""
+
+    user: re.Pattern[str]
+    assistant: re.Pattern[str]
+
+
+_ROLE_MARKS = (
+    # ChatML and Gemma, whose roles have lines of their own
+    _RoleMarks(re.compile(r"(?:\A|\n)user\n"), re.compile(r"\n(?:assistant|model)\n")),
+    # Llama 3, whose roles follow the turn before directly
+    _RoleMarks(re.compile(r"user\n\n"), re.compile(r"assistant\n\n")),
+    # gpt-oss, Phi-4 and Granite, as in "Be brief.userWhat is 2 + 2?"
+    _RoleMarks(re.compile(r"(?<![ \w])user(?![a-z\s])|\Auser|(?<=[a-z])user(?=[A-Z])"), re.compile(r"assistantfinal")),
 )
-_USER_AND_ASSISTANT = [(re.compile(user), re.compile(assistant)) for user, assistant in _TURNS]
 _TOOLS_RESULT = re.compile(r"\s{0,9}<(?:tool_response|tool_result|tool_output|observation|information|output)>")
 _OPEN_THOUGHT = re.compile(r"(<think>|\[THINK\])\s{0,9}\Z")
 
@@ -44,13 +55,18 @@ def open_thought(prompt: Any) -> str:
 
 
 def _between_bare_roles(text: str) -> str:
+    """Return the last user's turn of a chat whose roles are bare words, or the whole text if none is found."""
     near_the_end = max(len(text) - _REACH, 0)
     prefills = list(_BEFORE_A_PREFILL.finditer(text, near_the_end))
-    if not (end := _LAST_ROLE.search(text, near_the_end) or (prefills[-1] if prefills else None)):
+    end = _LAST_ROLE.search(text, near_the_end)
+    if not end and prefills:
+        end = prefills[-1]
+    if not end:
         return text
-    for user, assistant in _USER_AND_ASSISTANT:
+    for user, assistant in _ROLE_MARKS:
         # A question may itself have a line that says "user", so the turn starts at the first after an assistant's.
         replies = [0, *(found.end() for found in assistant.finditer(text, 0, end.start()))]
-        if start := next(filter(None, (user.search(text, place, end.start()) for place in reversed(replies))), None):
-            return text[start.end() : end.start()]
+        for place in reversed(replies):
+            if start := user.search(text, place, end.start()):
+                return text[start.end() : end.start()]
     return text

@@ -13,22 +13,27 @@ _ROUNDING = 0.0051
 
 
 class Reported(NamedTuple):
+    """This holds a reported rate, and the counts that it stands for."""
+
     successes: int
     rollouts: int
     pass_rate: float
 
 
 class Cell(NamedTuple):
-    """A row's number, as far as the row alone can say what it is."""
+    """A cell holds a row's number, as far as the row alone can say what it is."""
 
     value: float
     rollouts: int
     is_a_rate: bool = False
-    """Set if it was written as a percentage or a fraction."""
+    """Whether the number was written as a percentage or a fraction."""
 
 
 def read_cell(value: Any, rollouts: Any) -> Cell | None:
-    """Return None if the row has no rate. Some sets mark that by -1. Raises RowError if it holds something else."""
+    """Read a row's rate or count, or return None if it has none, which some sets mark by -1.
+
+    Raises RowError if it holds something else.
+    """
     text = str(value).strip().lower()
     if value is None or text in _MISSING or rollouts is None or as_number(rollouts) == 0:
         return None
@@ -36,7 +41,12 @@ def read_cell(value: Any, rollouts: Any) -> Cell | None:
         raise RowError("unreadable", f"its rollouts should be a count, found {brief(repr(rollouts), 60)}")
     above, slash, below = text.removesuffix("%").partition("/")
     number = as_number(with_decimal_point(above.strip(), ",") if "," in above else above)
-    scale = as_number(below) if slash else 100 if text.endswith("%") else 1
+    if slash:
+        scale = as_number(below)
+    elif text.endswith("%"):
+        scale = 100
+    else:
+        scale = 1
     if number is None or not scale:
         raise RowError("unreadable", f"its pass rate should be a number, found {brief(repr(value), 60)}")
     return None if number < 0 else Cell(number / scale, int(total), is_a_rate=scale != 1)
@@ -62,8 +72,9 @@ def scale_of(cells: Sequence[Cell], column: str, holds_counts: bool) -> str:
 
 
 def reported(cell: Cell, scale: str) -> Reported:
-    """Raises RowError if it is above the whole."""
-    rate = cell.value / (1 if cell.is_a_rate else {"rates": 1, "counts": cell.rollouts, "percentages": 100}[scale])
+    """Return the counts that a cell stands for. Raises RowError if its rate is above 100%."""
+    whole = 1 if cell.is_a_rate else {"rates": 1, "counts": cell.rollouts, "percentages": 100}[scale]
+    rate = cell.value / whole
     if rate > 1:
         raise RowError("unreadable", f"its pass rate is {rate:.0%}")
     successes = round(rate * cell.rollouts)
@@ -73,4 +84,5 @@ def reported(cell: Cell, scale: str) -> Reported:
 
 
 def _is_a_count(rate: float, rollouts: int) -> bool:
+    """Say whether the rate is a whole number of successes, but for rounding."""
     return abs(rate - round(rate * rollouts) / rollouts) <= _ROUNDING

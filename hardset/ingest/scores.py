@@ -13,12 +13,17 @@ from hardset.verify.verdict import Grade
 
 
 class ScoreChecker:
+    """This compares another tool's scores with hardset's verdicts, and lists where they disagree."""
+
     def __init__(self, column: str, pass_score: float | None, highest: float, out: Output) -> None:
-        """`highest` is the highest score in the input. A reward for form alone is seldom more than half of that."""
+        """Set the rule by which a score passes.
+
+        `highest` is the highest score in the input. A reward for form alone is seldom more than half of that.
+        """
         self._column, self._pass_score, self._half = column, pass_score, max(highest, 1) / 2
         self._listing = out.listing(DISAGREEMENTS, DISAGREEMENT_SCHEMA)
         self._seen: Counter[tuple[bool, bool]] = Counter()
-        """Rollouts by whether they pass by their score, and by hardset's verdict."""
+        """The number of rollouts by whether they pass by their score, and by hardset's verdict."""
 
     def add(self, problem: Problem, attempts: Sequence[Attempt], grades: Sequence[Grade]) -> None:
         for (sample, score, where, _), grade in zip(attempts, grades, strict=True):

@@ -34,15 +34,15 @@ class IngestSettings(StageSettings):
     """Further columns that describe a rollout, such as its length. Only a task of your own needs them named, since all
     its other columns tell one problem from another."""
     pass_score: float | None = None
-    """The lowest of those scores that is a pass. Default: any above half of the highest, and above 0.5."""
+    """The lowest of the input's own scores that is a pass. Default: any above half of the highest, and above 0.5."""
     pass_rate_column: str | None = None
     """The input's column of bare pass rates, if it has no rollouts. Counts of successes are recognised too."""
     successes_column: str | None = None
     """The input's column of bare counts of successes."""
     rollouts: int | None = Field(None, ge=1, le=10**9)
-    """The rollouts that each of those rates or counts is out of."""
+    """The number of rollouts that each bare rate or count is out of."""
     rollouts_column: str | None = None
-    """The input's column of those, if they differ from row to row."""
+    """The input's column of the number of rollouts behind each rate or count, if that differs from row to row."""
     band_edges: BandEdges = EDGES
     """The highest pass rates that are hard and that are medium."""
     store: Path | None = None
@@ -50,7 +50,7 @@ class IngestSettings(StageSettings):
 
     @property
     def counts_column(self) -> str | None:
-        """Set if the input has only rates or counts."""
+        """Return the column of bare rates or counts, or None if the input has rollouts."""
         return self.pass_rate_column or self.successes_column
 
     @model_validator(mode="after")

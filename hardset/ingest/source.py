@@ -18,7 +18,10 @@ _OF_ANY_INPUT = ("task", "keep_instructions", "trust_input")
 
 
 class ImportedSource(Source):
-    """The settings on how to read are for the input. The problems that it is joined to are read by the defaults."""
+    """This is the source of the problems that an import is for.
+
+    The settings on how to read are for the input. The problems that it is joined to are read by the defaults.
+    """
 
     def __init__(self, name: str, settings: IngestSettings, stages: Mapping[str, AnyStage]) -> None:
         self.dump, self._import = Dump(name, settings, stages), settings
@@ -47,26 +50,28 @@ class ImportedSource(Source):
     def imported(self) -> Input:
         """Describe the files that are ingested."""
         dump = self.dump
+        provenance = {} if dump.files else hub_provenance(dump.name, self._import)
         return Input(
             name=dump.name,
             sources=[layout.table.name for layout in dump.layouts],
             fingerprint=digest([[table.fingerprint(), table.rows] for table in dump.tables])[:32],
             columns={},
             left_out=dump.left_out,
-            **({} if dump.files else hub_provenance(dump.name, self._import)),
+            **provenance,
         )
 
     def described(self) -> list[str]:
         first = self.dump.layouts[0]
         own = ", ".join(f"{part} from '{column}'" for part, column in first.described().items())
         lines = super().described()
-        for theirs, ours in () if self._import.problems else first.renamed.items():
-            lines = [line.replace(f"from '{ours}'", f"from '{theirs}'") for line in lines]
-        unused = {*first.left_out, *self.dump.problems.varying} - set(first.described().values())
-        if not self._import.problems and (left_out := sorted(unused & first.table.types.keys())):
-            lines.append(
-                f"{first.table.name}: left out {', '.join(left_out)}, which are of rollouts and not of problems"
-            )
+        if not self._import.problems:
+            for theirs, ours in first.renamed.items():
+                lines = [line.replace(f"from '{ours}'", f"from '{theirs}'") for line in lines]
+            unused = {*first.left_out, *self.dump.problems.varying} - set(first.described().values())
+            if left_out := sorted(unused & first.table.types.keys()):
+                lines.append(
+                    f"{first.table.name}: left out {', '.join(left_out)}, which are of rollouts and not of problems"
+                )
         return [f"{first.table.name}: {own}", *lines]
 
     def _open(self, name: str, settings: Reading, is_benchmark: bool) -> list[Table]:
@@ -77,5 +82,5 @@ class ImportedSource(Source):
 
     @property
     def numbers(self) -> Sequence[int]:
-        """If the problems are the input's own, each row's number in the dump's `asked`."""
+        """Return each row's number in the dump's `asked`. This holds only if the problems are the input's own."""
         return self.dump.problems.numbers if self.dump.layouts[0].has_rows_to_merge else range(len(self.dump.asked))

@@ -24,6 +24,7 @@ _MANY_DISAGREE = 0.02
 
 
 def ingest(source: Source, out: Output, session: Session, settings: IngestSettings) -> IngestFigures:
+    """Write each problem with the counts of its imported rollouts or rates."""
     assert isinstance(source, ImportedSource)
     session.policy = Policy(
         key=digest(["imported", source.imported.fingerprint, settings.model, settings.revision, settings.steps])[:32],

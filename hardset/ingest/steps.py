@@ -12,8 +12,11 @@ _PART = re.compile("|".join(_FORMS))
 
 
 def checked_steps(part: str) -> str:
-    found = _PART.fullmatch(part := part.strip().lower())
-    if not found or part == "-" or (found["start"] and found["end"] and int(found["start"]) > int(found["end"])):
+    """Return one part of the setting `steps`, in lower case. Raises ValueError if it names no steps."""
+    part = part.strip().lower()
+    found = _PART.fullmatch(part)
+    runs_backwards = found and found["start"] and found["end"] and int(found["start"]) > int(found["end"])
+    if not found or part == "-" or runs_backwards:
         raise ValueError(f"should be steps such as 40, 100-200, 100-, last or last:5, found {part!r}")
     return part
 
@@ -24,7 +27,10 @@ def chosen_steps(wanted: Collection[str], logged: Collection[int]) -> set[int]:
     for found in filter(None, map(_PART.fullmatch, wanted)):
         if found[0].startswith("last"):
             chosen.update(sorted(logged, reverse=True)[: int(found["last"] or 1)])
+        elif found["one"]:
+            chosen.update(step for step in logged if step == int(found["one"]))
         else:
-            start, end = found["one"] or found["start"] or 0, found["one"] or found["end"] or max(logged, default=0)
-            chosen.update(step for step in logged if int(start) <= step <= int(end))
+            start = int(found["start"] or 0)
+            end = int(found["end"]) if found["end"] else max(logged, default=0)
+            chosen.update(step for step in logged if start <= step <= end)
     return chosen if wanted else set(logged)

@@ -16,6 +16,8 @@ from hardset.tasks.base import Grader
 
 
 class CountsWriter:
+    """This writes the stage's rows, and counts how many have imported counts."""
+
     def __init__(self, out: Output, policy: Policy, grader: Grader, band_edges: tuple[float, float]) -> None:
         self.out, self._policy, self._grader, self._edges = out, policy, grader, band_edges
         self.rows: Counter[str] = Counter()
@@ -27,14 +29,21 @@ class CountsWriter:
     def with_counts(
         self, problem: Problem, tally: Tally, key: str | None, rate: float | None, knows_endings: bool
     ) -> None:
-        """`rate` is given if it was reported, as it may then be no whole number of successes."""
+        """Keep the problem, with the counts of its tally.
+
+        `rate` is given if it was reported, as it may then be no whole number of successes.
+        """
         rollouts, successes = tally.rollouts, tally.successes
         low, high = _interval(rollouts, successes)
-        columns: dict[str, object] = {} if rate is None else {"mean_reward": rate}
-        rate = successes / rollouts if rate is None else rate
+        columns: dict[str, object] = {}
+        if rate is None:
+            rate = successes / rollouts
+        else:
+            columns["mean_reward"] = rate
         columns |= {"pass_rate": rate, "pass_rate_low": low, "pass_rate_high": high}
-        columns |= {"band": band_of_rate(rate, rollouts, self._edges, tally.guess_rate)}
-        columns |= {} if knows_endings else {"truncated": None}
+        columns["band"] = band_of_rate(rate, rollouts, self._edges, tally.guess_rate)
+        if not knows_endings:
+            columns["truncated"] = None
         problem = with_tally(unmeasured(problem), tally, self._policy, self._grader, "imported", **columns)
         self.out.keep(with_counts_recorded(problem, self._policy.label, self._policy.origin, self._policy.key, key))
         self.rows.update(["counted", problem.doubt or "no doubt"])
@@ -47,7 +56,7 @@ class CountsWriter:
 
 @cache
 def _interval(rollouts: int, successes: int) -> tuple[float, float]:
-    """Clopper and Pearson's, as the number of rollouts is taken to have been fixed beforehand."""
+    """Return Clopper and Pearson's interval, as the number of rollouts is taken to have been fixed beforehand."""
     low = betaincinv(successes, rollouts - successes + 1, 0.025) if successes else 0
     high = betaincinv(successes + 1, rollouts - successes, 0.975) if successes < rollouts else 1
     return round(float(low), 4), round(float(high), 4)
