@@ -11,7 +11,7 @@ from hardset.difficulty.stopping import TOO_EASY, TOO_HARD, Floats, Rule
 
 
 class Accuracy:
-    """Over the measured training rows that it is given, kept or not."""
+    """Estimates the accuracy of stopping early, over the measured training rows that it is given, kept or not."""
 
     def __init__(self) -> None:
         self._ends: Counter[tuple[Rule, int, int]] = Counter()
@@ -21,7 +21,10 @@ class Accuracy:
             self._ends[stopping, problem.rollouts, problem.successes or 0] += 1
 
     def expected(self, spread: Floats) -> ExpectedAccuracy | None:
-        """`spread` is that of the set's pass rates. It stands in for a rule that has no prior of its own."""
+        """Return the expected agreement with the full count, and the recall of the range, or None with no rows.
+
+        `spread` is the distribution of the set's pass rates. It stands in for a rule that has no prior of its own.
+        """
 
         @cache
         def chances(stopping: Rule, rollouts: int) -> Floats:
@@ -32,13 +35,13 @@ class Accuracy:
         agreeing = in_range = in_range_and_kept = 0.0
         for (stopping, rollouts, successes), rows in self._ends.items():
             chance = rows * chances(stopping, rollouts)[successes]
-            outcomes, outcome = (
-                stopping.goal.outcomes[successes:][: len(chance)],
-                stopping.result(rollouts, successes).outcome,
-            )
-            agreeing += chance[outcomes == outcome].sum()
-            in_range += (within := chance[is_in_range(outcomes)].sum())
-            in_range_and_kept += 0 if outcome in (TOO_HARD, TOO_EASY) else within
+            full_outcomes = stopping.goal.outcomes[successes:][: len(chance)]
+            outcome = stopping.result(rollouts, successes).outcome
+            agreeing += chance[full_outcomes == outcome].sum()
+            rows_in_range = chance[is_in_range(full_outcomes)].sum()
+            in_range += rows_in_range
+            if outcome not in (TOO_HARD, TOO_EASY):
+                in_range_and_kept += rows_in_range
         if not self._ends:
             return None
         has_range = in_range > 0 and any(stopping.goal.kept != (0, 1) for stopping, _, _ in self._ends)

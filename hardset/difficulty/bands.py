@@ -18,6 +18,7 @@ def band(successes: int, rollouts: int, edges: Sequence[float] = EDGES, guess_ra
 
 
 def band_of_rate(rate: float, rollouts: int, edges: Sequence[float], guess_rate: float) -> Band:
+    """Return the band of a pass rate that was seen in so many rollouts."""
     return BANDS[sum(rate > edge for edge in upper_edges(edges, guess_rate, rollouts))]
 
 
@@ -27,7 +28,7 @@ def upper_edges(edges: Sequence[float], guess_rate: float, rollouts: int) -> lis
 
 
 def with_luck(known: float, guess_rate: float, rollouts: int) -> float:
-    """Do as `with_guessing` does, but give no less than what luck alone explains in so many rollouts."""
+    """Return the pass rate of `with_guessing`, or what luck alone explains in so many rollouts if that is more."""
     return max(with_guessing(known, guess_rate), lucky_successes(guess_rate, rollouts) / rollouts if guess_rate else 0)
 
 
@@ -37,6 +38,7 @@ def with_guessing(known: float, guess_rate: float) -> float:
 
 
 def without_guessing(pass_rate: float, guess_rate: float) -> float:
+    """Return the share of rollouts in which a model with this pass rate knows the answer, and does not guess."""
     return max(pass_rate - guess_rate, 0) / (1 - guess_rate)
 
 

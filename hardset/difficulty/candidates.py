@@ -20,12 +20,15 @@ FIRST_LOOK = 2
 
 @dataclass(slots=True)
 class Entry:
+    """An entry holds what is known of one problem that is being ranked."""
+
     place: int
-    """On the shelf."""
+    """The index of the problem's row in the list on disk."""
     tally: Tally
     has_evidence: bool
+    """Whether something other than the tally shows that the gold is right."""
     shares_gold_with: str | None
-    """The parent, if it is a rewrite that is known to have the parent's answer."""
+    """The parent's id, if the problem is a rewrite that is known to have the parent's answer."""
     fault: RowError | None = None
     belief: Belief = JEFFREYS
 
@@ -35,14 +38,15 @@ class Entry:
 
 
 class Candidates:
-    """Unsolved often means a wrong gold, and picking the hardest concentrates those.
+    """Holds the problems that may be focused on, and samples them until they can be ranked.
 
-    So an unsolved problem needs evidence: a solution that reaches the gold, another model's solve, or being a
-    certified or confirmed rewrite of a problem whose gold is sound.
+    An unsolved problem often has a wrong gold, and picking the hardest concentrates those. So an unsolved problem needs
+    evidence: a solution that reaches the gold, another model's solve, or being a certified or confirmed rewrite of a
+    problem whose gold is sound.
     """
 
     def __init__(self, rows: DiskList[Row], scratch: Path, cap: int, priors: RankingPriors | None = None) -> None:
-        """`cap` is the most rollouts of the policy for a problem, and 0 if there is no policy to sample."""
+        """Start with no problems. `cap` is the most rollouts for a problem, and 0 if there is no policy to sample."""
         self._rows, self._scratch, self._cap, self._priors = rows, scratch, cap, priors
         self.first_look = min(1 if priors else FIRST_LOOK, cap)
         self.entries: dict[str, Entry] = {}
@@ -60,7 +64,7 @@ class Candidates:
         return {name: entry.likely_rate() for name, entry in self.entries.items() if self._is_admitted(entry)}
 
     def look_at_all(self, policy: Solver) -> None:
-        """Ranking starts from some samples of every problem."""
+        """Take the first few samples of every problem, from which ranking starts."""
         size = self.first_look
 
         async def work(problem: Problem, entry: Entry) -> None:
@@ -69,7 +73,7 @@ class Candidates:
         self._sweep(policy, "ranking", [each for each in self.entries.values() if each.tally.rollouts < size], work)
 
     def seek_successes(self, policy: Solver) -> None:
-        """One success of the policy's own is evidence too."""
+        """Sample each problem that lacks evidence until the policy solves it. One success is evidence too."""
 
         async def work(problem: Problem, entry: Entry) -> None:
             await until_solved(policy, problem, self._cap, entry.tally)
@@ -77,6 +81,8 @@ class Candidates:
         self._seek(policy, "curriculum (unsolved)", work)
 
     def seek_solves(self, checker: Solver, cap: int) -> None:
+        """Have a stronger model try each problem that lacks evidence, up to `cap` times."""
+
         async def work(problem: Problem, entry: Entry) -> None:
             entry.has_evidence = (await until_solved(checker, problem, cap, Tally.of(problem))).is_solved(cap)
 
@@ -86,12 +92,15 @@ class Candidates:
         """Sample the problems near an edge of a phase. The edges are found again each time the samples may double."""
         limit, cap = FIRST_LOOK, self._cap
         while True:
-            limit, rates = min(2 * limit, cap), self.rates()
+            limit = min(2 * limit, cap)
+            rates = self.rates()
             edges = boundaries(list(rates.values()), sizes(len(rates)))
             if not self._sample_near(policy, edges, limit, tolerance) and limit == cap:
                 return
 
     def _sample_near(self, policy: Solver, edges: tuple[float, ...], limit: int, tolerance: float) -> bool:
+        """Sample the problems near these edges, up to `limit` rollouts each, and say whether there were any."""
+
         def wanted(entry: Entry) -> int | None:
             tally = entry.tally
             if tally.rollouts >= limit:
@@ -110,7 +119,10 @@ class Candidates:
         return bool(near)
 
     def _seek(self, solver: Solver, label: str, work: Callable[[Problem, Entry], Awaitable[None]]) -> None:
-        """Parents come first, since evidence for one is evidence for its rewrites."""
+        """Do `work` on each problem that lacks evidence.
+
+        Parents come first, since evidence for one is evidence for its rewrites.
+        """
         for is_rewrite in (False, True):
             doubted = (entry for entry in self.entries.values() if not (entry.fault or self._is_admitted(entry)))
             self._sweep(solver, label, [each for each in doubted if bool(each.shares_gold_with) == is_rewrite], work)
@@ -118,6 +130,8 @@ class Candidates:
     def _sweep(
         self, solver: Solver, label: str, entries: list[Entry], work: Callable[[Problem, Entry], Awaitable[None]]
     ) -> None:
+        """Do `work` on each of these entries, and note on an entry any fault that its problem meets."""
+
         async def guarded(entry: Entry) -> None:
             try:
                 await work(self._rows[entry.place].problem, entry)
@@ -130,5 +144,6 @@ class Candidates:
             )
 
     def _is_admitted(self, entry: Entry) -> bool:
+        """Say whether the problem may be focused on: it has no fault, and it or its parent shows its gold sound."""
         family = filter(None, (entry, self.entries.get(entry.shares_gold_with or "")))
         return not entry.fault and any(each.has_evidence or each.tally.can_be_learnt(self._cap) for each in family)

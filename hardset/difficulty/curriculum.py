@@ -30,14 +30,17 @@ from hardset.tasks.grader import has_verified_solution
 
 
 class _Entering(NamedTuple):
+    """Holds a row as it enters the ranking."""
+
     row: Row
     tally: Tally | None = None
-    """Its counts, if it is to be ranked."""
+    """The row's counts, if it is to be ranked."""
     has_evidence: bool = False
-    """Whether anything but its own rollouts shows that its gold is right."""
+    """Whether anything but the row's own rollouts shows that its gold is right."""
 
 
 def curriculum(source: Source, out: Output, session: Session, settings: CurriculumSettings) -> CurriculumFigures:
+    """Rank the problems by pass rate, and write each row with the last phase that it takes part in."""
     measurer = Measurer(source, session, settings) if settings.model else None
     trained = _last_trained(source, measurer) if settings.trained is None else settings.trained
     keep: Sequence[float] = settings.keep
@@ -57,7 +60,8 @@ def curriculum(source: Source, out: Output, session: Session, settings: Curricul
     without_counts = 0
     with closing(rows):
         if measurer:
-            policy, first = measurer.solver, settings.rollouts if settings.fixed else pool.first_look
+            policy = measurer.solver
+            first = settings.rollouts if settings.fixed else pool.first_look
 
             async def enter(row: Row) -> _Entering:
                 return await _sampled(row, measurer, trained, first, settings.rollouts)
@@ -69,9 +73,12 @@ def curriculum(source: Source, out: Output, session: Session, settings: Curricul
         else:
             may_lack_counts = bool(policy_of_counts and policy_of_counts.origin != "measured")
             for row in counted("curriculum", source, source.count):
-                is_unranked = may_lack_counts and not (row.fault or row.problem.rollouts)
-                without_counts += is_unranked and _is_ranked(row.problem, trained)
-                collect(_Entering(row) if is_unranked else _as_measured(row, policy_of_counts, session.grader, trained))
+                if may_lack_counts and not (row.fault or row.problem.rollouts):
+                    if _is_ranked(row.problem, trained):
+                        without_counts += 1
+                    collect(_Entering(row))
+                else:
+                    collect(_as_measured(row, policy_of_counts, session.grader, trained))
         if settings.checker.model:
             pool.seek_solves(session.solver(settings.checker, "checker"), settings.checker.rollouts)
         rollouts = None
@@ -83,7 +90,8 @@ def curriculum(source: Source, out: Output, session: Session, settings: Curricul
         phases = assign_phases(rates, phase_sizes(keep, len(rates)), settings.seed)
         sizes, live = _write(_ranked(rows, pool, phases, trained, measurer), out)
     focus = [pool.entries[name].tally for name, phase in phases.items() if phase == len(keep)]
-    if 2 * (unsolved := sum(not tally.can_be_learnt() for tally in focus)) > len(focus):
+    unsolved = sum(not tally.can_be_learnt() for tally in focus)
+    if 2 * unsolved > len(focus):
         out.notes.append(
             f"Warning: {unsolved:,} of the last phase's {len(focus):,} problems have had no success, and may never "
             "carry a gradient. `hardset prefix` adds guided copies of those."
@@ -92,7 +100,8 @@ def curriculum(source: Source, out: Output, session: Session, settings: Curricul
     if without_counts:
         out.notes.append(f"Problems left in the broad stage because nothing was imported for them: {without_counts:,}.")
     if priors:
-        out.notes.append(f"The ranking used the {'priors' if priors.names[1:] else 'prior'} {', '.join(priors.names)}.")
+        noun = "priors" if len(priors.names) > 1 else "prior"
+        out.notes.append(f"The ranking used the {noun} {', '.join(priors.names)}.")
     spread = live[0].spread()
     described = [
         Phase(
@@ -112,6 +121,7 @@ def _is_ranked(problem: Problem, trained: int) -> bool:
 
 
 def _as_measured(row: Row, policy: Policy | None, grader: Grader, trained: int) -> _Entering:
+    """Prepare a row for ranking by the counts that it already has."""
     problem, fault = row
     if fault or not _is_ranked(problem, trained):
         return _Entering(row)
@@ -126,7 +136,10 @@ def _as_measured(row: Row, policy: Policy | None, grader: Grader, trained: int) 
 
 
 async def _sampled(row: Row, measurer: Measurer, trained: int, first: int, most: int) -> _Entering:
-    """Take a first look at it. A problem that is in a phase already has been admitted."""
+    """Prepare a row for ranking by taking its first samples.
+
+    A problem that is already in a phase counts as having evidence, since it was admitted before.
+    """
     problem = measurer.known(row.problem)
     if row.fault or not _is_ranked(problem, trained):
         if not trained and (problem.prefix or problem.is_held_out):
@@ -146,19 +159,27 @@ async def _sampled(row: Row, measurer: Measurer, trained: int, first: int, most:
 
 
 def _last_trained(source: Source, measurer: Measurer | None) -> int:
-    """Phases that another model ranked are taken to have been trained on, one each time."""
+    """Return the last phase that the policy is taken to have been trained on.
+
+    Phases that another model ranked are taken to have been trained on, one more each time.
+    """
     lineage = source.manifest.lineage() if source.manifest else []
-    if not (measurer and (earlier := [step for step in lineage if step.stage == CURRICULUM.name])):
+    earlier = [step for step in lineage if step.stage == CURRICULUM.name]
+    if not (measurer and earlier):
         return 0
     until = lineage[: lineage.index(earlier[-1]) + 1]
     measuring = (step for step in until if StageFigures.of(step).rollouts)
     rankers = [use.identity for step in measuring for use in step.models if use.role == "policy"]
     last = CurriculumFigures.of(earlier[-1]).trained
-    return last + (bool(rankers) and rankers[-1] != measurer.solver.sampler.identity)
+    was_ranked_by_another = bool(rankers) and rankers[-1] != measurer.solver.sampler.identity
+    return last + 1 if was_ranked_by_another else last
 
 
 def _later_phases(source: Source, trained: int, keep: Sequence[float] | None) -> Sequence[float]:
-    """`keep` may be the whole schedule again, or only what is left of it. Without it, the phases keep their sizes."""
+    """Return the sizes of the phases after `trained`.
+
+    `keep` may be the whole schedule again, or only what is left of it. Without it, the phases keep their sizes.
+    """
     last = Counter(problem.phase or 0 for problem in source.problems() if _is_ranked(problem, 0))
     sizes = [sum(rows for each, rows in last.items() if each >= phase) for phase in range(max(last, default=0) + 1)]
     if keep is None:
@@ -176,12 +197,16 @@ def _later_phases(source: Source, trained: int, keep: Sequence[float] | None) ->
 def _ranked(
     rows: DiskList[Row], pool: Candidates, phases: dict[str, int], trained: int, measurer: Measurer | None
 ) -> Iterator[Row]:
+    """Yield every row with its new phase, and with any counts that ranking added."""
     for place in range(len(rows)):
         problem, fault = rows[place]
         if not fault and not problem.is_held_out and (entry := pool.entries.get(problem.id)):
-            problem, fault = measurer.extended(problem, entry.tally, "rank") if measurer else problem, entry.fault
+            if measurer:
+                problem = measurer.extended(problem, entry.tally, "rank")
+            fault = entry.fault
         ranked_as = (problem.parent_id if problem.prefix else problem.id) or ""
-        phase = min(problem.phase or 0, trained) + (0 if problem.is_held_out else phases.get(ranked_as, 0))
+        later_phases = 0 if problem.is_held_out else phases.get(ranked_as, 0)
+        phase = min(problem.phase or 0, trained) + later_phases
         yield Row(problem, fault) if fault else Row(replace(problem, phase=phase))
 
 
@@ -191,7 +216,9 @@ def _write(rows: Iterator[Row], out: Output) -> tuple[Counter[int], dict[int, Li
     live: dict[int, LiveShare] = defaultdict(LiveShare)
     for problem, fault in rows:
         out.put(problem, fault)
-        for phase in range((problem.phase or 0) + 1) if not fault and _is_ranked(problem, 0) else ():
+        if fault or not _is_ranked(problem, 0):
+            continue
+        for phase in range((problem.phase or 0) + 1):
             sizes[phase] += 1
             live[phase].add(problem)
     return sizes, live

@@ -15,7 +15,7 @@ _MOST_WORDS_OF_A_BARE_ANSWER = 8
 
 
 def has_solved(counts: ModelCounts, problem: Problem) -> bool:
-    """Say whether that model reached the gold more often than guessing would."""
+    """Say whether the model that has these counts reached the gold more often than guessing would."""
     return counts["successes"] > lucky_successes(task_of(problem).guess_rate(problem), counts["rollouts"])
 
 
@@ -50,5 +50,8 @@ def _shows_its_working(problem: Problem) -> bool:
 
 
 def _of_others(problem: Problem, policy: Policy | None) -> Iterator[ModelCounts]:
-    """Counts under the policy's own name are left out. They may be of its very samples, under an earlier gold."""
+    """Yield the counts of the models other than the policy.
+
+    Counts under the policy's own name may be of its very samples, under an earlier gold.
+    """
     return (each for each in problem.model_counts or () if not policy or each["model"] != policy.label)

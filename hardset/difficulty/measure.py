@@ -29,6 +29,7 @@ _LOW_RECALL = 0.85
 
 
 def measure(source: Source, out: Output, session: Session, settings: MeasureSettings) -> MeasureFigures:
+    """Sample each problem until its stopping rule is met, and write it with its pass rate and band."""
     if settings.sample and settings.shard:
         raise HardsetError("sample fits one predictor to all the rows, so it cannot be used with shard")
     measurer, calibrated = _prepared(source, out, session, settings)
@@ -112,6 +113,7 @@ def _prepared(
 
 
 def _sample(source: Source, rows: int, seed: int) -> set[str]:
+    """Return the ids of the families that are measured to fit the predictor."""
     from hardset.difficulty.predictor import FOLDS  # scikit-learn is slow to import
 
     chosen = sampled(Counter(problem.family_id for problem in source.problems()), rows, seed)
@@ -125,6 +127,7 @@ def _sample(source: Source, rows: int, seed: int) -> set[str]:
 def _predict(
     each_row: Callable[[Callable[[Row], None]], None], emit: Callable[[Row], None], out: Output
 ) -> PredictorScores:
+    """Measure the sample, fit the predictor to it, and emit every row with its predicted difficulty."""
     from hardset.difficulty.predictor import FOLDS, MOST_ROWS, Predictor, cross_validate
 
     rows: Spool[Row] = Spool(out.scratch)
@@ -143,7 +146,8 @@ def _predict(
                 "too few problems of the sample could be measured to fit a predictor; leave out sample to see why"
             )
         held_out, scores = cross_validate(list(measured.values()))
-        predictor, known = Predictor(list(measured.values())), {problem.id: problem for problem in held_out}
+        predictor = Predictor(list(measured.values()))
+        known = {problem.id: problem for problem in held_out}
         pending = rows.drain()
         while batch := list(islice(pending, 1000)):
             all_labelled = predictor.label([row.problem for row in batch])

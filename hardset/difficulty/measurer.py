@@ -40,9 +40,10 @@ async def sampled_by(stopping: Rule, solver: Solver, problem: Problem) -> Tally:
 
 
 class Measurer:
-    """Rows keep the counts that they bring if those are known to be this policy's.
+    """Samples problems with the policy, and records their counts on their rows.
 
-    Rows from anywhere else may have been edited, so they are measured again, which is free if the store has them.
+    Rows keep the counts that they bring if those are known to be this policy's. Rows from anywhere else may have been
+    edited, so they are measured again, which is free if the store has them.
     """
 
     def __init__(self, source: Source, session: Session, settings: Measuring) -> None:
@@ -56,16 +57,18 @@ class Measurer:
         self._earlier_cap: int = max((policy.settings.get("rollouts", 0) for policy in same), default=0)
 
     def fixed_cost(self, problem: Problem) -> int:
-        """What fixed sampling would buy for it now, having bought the full count in the stages before."""
-        return max(self._settings.rollouts - self._earlier_cap * bool(self.known(problem).rollouts), 0)
+        """Return the rollouts that fixed sampling would buy for a problem now, after the earlier stages' full count."""
+        bought_before = self._earlier_cap if self.known(problem).rollouts else 0
+        return max(self._settings.rollouts - bought_before, 0)
 
     def rule(self, problem: Problem) -> Rule:
-        """Return the rule that settles its band."""
+        """Return the rule that settles the problem's band."""
         settings, guess_rate = self._settings, task_of(problem).guess_rate(problem)
         confidence = None if settings.fixed else settings.confidence
         return rule(settings.rollouts, confidence, settings.band_edges, (0, 1), guess_rate)
 
     def known(self, problem: Problem) -> Problem:
+        """Return the problem with its counts if those can be trusted to be this policy's, and otherwise without."""
         return problem if self.is_trusting else unmeasured(problem)
 
     def is_solved(self, problem: Problem, tally: Tally) -> bool:
@@ -91,7 +94,7 @@ class Measurer:
         return concluded(problem, tally, stopping, self.policy, self._grader)
 
     async def ensure(self, row: Row) -> Row:
-        """Return the row with a band."""
+        """Return the row with a band, and measure it first if it has none that can be trusted."""
         return row if self.known(row.problem).band else await self.measure(row, self.rule(row.problem))
 
     def extended(self, problem: Problem, tally: Tally, why: StoppedBy) -> Problem:
@@ -138,7 +141,13 @@ def concluded(problem: Problem, tally: Tally, stopping: Rule, policy: Policy, gr
     """Return the row with the counts at which the rule stopped, and its reason if it is out of range."""
     result = stopping.result(tally.rollouts, tally.successes)
     is_by_range = result.outcome in (TOO_HARD, TOO_EASY, IN_RANGE)
-    why: StoppedBy = "cap" if tally.rollouts == stopping.cap else "range" if is_by_range else "band"
+    why: StoppedBy
+    if tally.rollouts == stopping.cap:
+        why = "cap"
+    elif is_by_range:
+        why = "range"
+    else:
+        why = "band"
     estimate = result.estimate if result.band or stopping.goal.asks_for_band else None
     estimates = {"pass_rate": estimate, "pass_rate_low": result.low, "pass_rate_high": result.high}
     problem = recorded(with_tally(problem, tally, policy, grader, why, band=result.band, **estimates), policy)
@@ -149,6 +158,7 @@ def concluded(problem: Problem, tally: Tally, stopping: Rule, policy: Policy, gr
 
 
 def recorded(problem: Problem, policy: Policy) -> Problem:
+    """Return the problem with its counts also entered in `model_counts`, under the policy's name."""
     return with_counts_recorded(problem, policy.label, "measured", policy.key)
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
@@ -19,7 +19,14 @@ MOST_ROWS = 5000
 """Choosing the ridge penalty takes memory by the square of the rows."""
 
 
+class _Guess(NamedTuple):
+    rate: float
+    band: str
+
+
 class Predictor:
+    """Predicts a problem's pass rate and band from its words and the sizes of its parts."""
+
     def __init__(self, measured: Sequence[Problem]) -> None:
         self._words = TfidfVectorizer(token_pattern=r"\\?[a-zA-Z]+|\S", ngram_range=(1, 2), sublinear_tf=True)
         self._words.fit([problem.question for problem in measured])
@@ -44,31 +51,32 @@ class Predictor:
 
 
 def cross_validate(measured: Sequence[Problem]) -> tuple[list[Problem], dict[str, float]]:
-    """Each row labelled by a predictor that never saw its family, and how that compares with a constant."""
-    labelled, constants = list(measured), [(0.0, "")] * len(measured)
+    """Return each row as labelled by a predictor that never saw its family, and scores beside a constant's."""
+    labelled, constants = list(measured), [_Guess(0.0, "")] * len(measured)
     for train, test in GroupKFold(FOLDS).split(measured, groups=[problem.family_id for problem in measured]):
         seen = [measured[place] for place in train]
-        constant = (
-            float(np.mean([each.pass_rate or 0 for each in seen])),
-            Counter(map(_label, seen)).most_common(1)[0][0],
-        )
+        [(commonest_band, _)] = Counter(map(_label, seen)).most_common(1)
+        constant = _Guess(float(np.mean([each.pass_rate or 0 for each in seen])), commonest_band)
         for place, problem in zip(test, Predictor(seen).label([measured[place] for place in test]), strict=True):
             labelled[place], constants[place] = problem, constant
-    guesses: dict[str, list[tuple[float, str]]] = {
-        "": [(each.predicted_pass_rate or 0, each.predicted_band or "") for each in labelled],
+    guesses = {
+        "": [_Guess(each.predicted_pass_rate or 0, each.predicted_band or "") for each in labelled],
         "constant_": constants,
     }
     scores = {}
     for name, guessed in guesses.items():
         pairs = list(zip(measured, guessed, strict=True))
-        scores[f"{name}error"] = np.sqrt(np.mean([(rate - (each.pass_rate or 0)) ** 2 for each, (rate, _) in pairs]))
-        scores[f"{name}accuracy"] = np.mean([band == _label(each) for each, (_, band) in pairs])
+        squared_errors = [(guess.rate - (each.pass_rate or 0)) ** 2 for each, guess in pairs]
+        scores[f"{name}error"] = np.sqrt(np.mean(squared_errors))
+        scores[f"{name}accuracy"] = np.mean([guess.band == _label(each) for each, guess in pairs])
     return labelled, {name: round(float(score), 4) for name, score in scores.items()}
 
 
 def _label(problem: Problem) -> str:
-    """Text cannot tell never from seldom, so there are DRIVE's three classes."""
-    return "hard" if problem.band in (None, "unsolved") else problem.band or ""
+    """Return the problem's class, of DRIVE's three. Unsolved counts as hard, as text cannot tell never from seldom."""
+    if problem.band is None or problem.band == "unsolved":
+        return "hard"
+    return problem.band
 
 
 def _sizes(problems: Sequence[Problem]) -> Any:

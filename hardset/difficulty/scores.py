@@ -6,17 +6,24 @@ The problem is the unit, as the samples of one problem are not independent. Seve
 from collections.abc import Sequence
 from math import comb, sqrt
 from statistics import fmean
+from typing import NamedTuple
 
 from scipy.special import betaincinv, stdtrit
 
 
+class MeanWithInterval(NamedTuple):
+    mean: float
+    low: float
+    high: float
+
+
 def pass_at(k: int, rollouts: int, successes: int) -> float:
-    """The chance that k of these rollouts hold a success, which estimates pass@k without bias."""
+    """Return the chance that k of these rollouts hold a success, which estimates pass@k without bias."""
     return 1 - comb(rollouts - successes, k) / comb(rollouts, k)
 
 
-def mean_rate(*sets: Sequence[float]) -> tuple[float, float, float]:
-    """The mean of rates between 0 and 1, and the ends of its interval.
+def mean_rate(*sets: Sequence[float]) -> MeanWithInterval:
+    """Return the mean of rates between 0 and 1, and the ends of its interval.
 
     It is Clopper and Pearson's interval at the sample size that has the rates' variance (Korn and Graubard), with half
     a problem added at each end, so that a few problems that happen to agree do not make it narrow.
@@ -27,11 +34,12 @@ def mean_rate(*sets: Sequence[float]) -> tuple[float, float, float]:
     size = max(mean * (1 - mean) / spread, len(sets) ** 2 / sum(1 / len(rates) for rates in sets))
     right, wrong = mean * size, (1 - mean) * size
     low = float(betaincinv(right, wrong + 1, 0.025)) if right else 0.0
-    return mean, low, float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0
+    high = float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0
+    return MeanWithInterval(mean, low, high)
 
 
-def paired_change(*sets: Sequence[float]) -> tuple[float, float, float]:
-    """The mean, and the ends of its interval. Each problem gives one difference, between -1 and 1.
+def paired_change(*sets: Sequence[float]) -> MeanWithInterval:
+    """Return the mean difference, and the ends of its interval. Each problem gives one, between -1 and 1.
 
     It is Student's interval, widened as if half a problem had gone each way (Agresti and Min). Otherwise a few problems
     that happen to agree would leave it no width at all.
@@ -39,9 +47,10 @@ def paired_change(*sets: Sequence[float]) -> tuple[float, float, float]:
     mean, freedom = fmean(map(fmean, sets)), max(min(map(len, sets)) - 1, 1)
     spread = sum(_squares(each, -1, 1) / len(each) ** 2 for each in sets)
     reach = float(stdtrit(freedom, 0.975)) * sqrt(spread) / len(sets)
-    return mean, max(mean - reach, -1.0), min(mean + reach, 1.0)
+    return MeanWithInterval(mean, max(mean - reach, -1.0), min(mean + reach, 1.0))
 
 
 def _squares(values: Sequence[float], least: float, most: float) -> float:
+    """Return the sum of squared deviations from the mean, with half a value added at each extreme."""
     mean = fmean(values)
     return sum((each - mean) ** 2 for each in values) + ((most - mean) ** 2 + (mean - least) ** 2) / 2

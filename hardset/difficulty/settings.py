@@ -11,14 +11,13 @@ from hardset.rollout.settings import MOST_ROLLOUTS, Endpoint, PolicySettings, So
 from hardset.settings import Commas, Settings
 
 TOLERANCE = 0.004
-TWICE = 2
+HARD_COPIES = 2
 
 
 def _are_in_order(edges: tuple[float, float]) -> tuple[float, float]:
-    if not 0 < edges[0] < edges[1] < 1:
-        raise ValueError(
-            f"should be two rising rates between 0 and 1, such as 0.25,0.75, found {edges[0]:g},{edges[1]:g}"
-        )
+    hard, medium = edges
+    if not 0 < hard < medium < 1:
+        raise ValueError(f"should be two rising rates between 0 and 1, such as 0.25,0.75, found {hard:g},{medium:g}")
     return edges
 
 
@@ -26,17 +25,17 @@ BandEdges = Annotated[tuple[float, float], Commas, AfterValidator(_are_in_order)
 
 
 class Measuring(StageSettings, Storing, PolicySettings):
-    """What the stages that may have to measure share."""
+    """Holds the settings of every stage that may have to measure pass rates."""
 
     rollouts: int = Field(16, ge=1, le=MOST_ROLLOUTS)
-    """The most samples for a problem. An unsolved one takes them all."""
+    """The most rollouts to sample for a problem. An unsolved problem takes them all."""
     fixed: bool = False
-    """Take that many for every problem, even when its outcome is settled."""
+    """Sample the full number of rollouts for every problem, even when its outcome is settled."""
     confidence: float = Field(0.92, ge=0.6, le=1)
     """Stop sampling a problem once its band is this likely to be the one that all the rollouts would give. With a
     prior, the share of all the bands that are to agree is halfway from this to 1."""
     band_edges: BandEdges = EDGES
-    """The highest pass rates that are hard and that are medium."""
+    """The highest pass rate that counts as hard, and the highest that counts as medium."""
 
 
 class WithPriors(Settings):
@@ -49,17 +48,17 @@ class MeasureSettings(Measuring, WithPriors, Sharding):
     min_pass_rate: float = Field(0, ge=0, le=1)
     """Drop problems below this pass rate. Sampling stops as soon as that is settled."""
     max_pass_rate: float = Field(1, ge=0, le=1)
-    """Drop problems above this pass rate. 0 keeps the unsolved alone."""
+    """Drop problems above this pass rate. 0 keeps only the unsolved ones."""
     settle: Literal["band", "range"] = "band"
     """What to find out about a problem: its band, or only whether it is between min_pass_rate and max_pass_rate, which
     takes fewer rollouts."""
     calibration_rows: int | None = Field(None, ge=1, le=10_000)
-    """The problems that are measured in full, to learn the priors from. Default: 1.4 times the square root of the
-    number of problems, from 16 to 400."""
+    """The number of problems that are measured in full, to learn the priors from. Default: 1.4 times the square root
+    of the number of problems, from 16 to 400."""
     sample: int | None = Field(None, ge=20)
     """Measure only this many problems, chosen at random, and predict the difficulty of all from their text."""
     group_size: int = Field(8, ge=2)
-    """The rollouts in a GRPO group, for saying what share of groups will be live."""
+    """The number of rollouts in a GRPO group. It is used to estimate the share of groups whose rewards will differ."""
 
     @model_validator(mode="after")
     def _leaves_a_range(self) -> Self:
@@ -84,7 +83,8 @@ _PerPhase = Annotated[tuple[Annotated[int, Field(ge=0)], ...], Commas]
 
 class CurriculumSettings(Measuring, WithPriors):
     keep: Annotated[tuple[float, ...], Commas, Field(min_length=1)] = (72 / 175, 50 / 175, 25 / 175)
-    """Problems in each hard-focus phase, as counts (72,50,25) or shares (0.4,0.2 or 40%). Default: DRIVE's shares."""
+    """The number of problems in each hard-focus phase, as counts (72,50,25) or shares (0.4,0.2 or 40%).
+    Default: DRIVE's shares."""
     tolerance: float = Field(TOLERANCE, ge=0, le=1)
     """Stop sampling a problem once putting it on the wrong side of a phase's edge is expected to cost this little
     pass rate."""
@@ -92,9 +92,9 @@ class CurriculumSettings(Measuring, WithPriors):
     """The last phase that the model was trained on; only its problems are ranked again, for the later phases. Default:
     0, or one more than last time if the input has phases from another model."""
     steps: Annotated[_PerPhase, Field(min_length=1)] = (32, 64, 32)
-    """Training steps in each phase, the broad stage first. The last value repeats."""
+    """The number of training steps in each phase, the broad stage first. The last value repeats."""
     group_size: Annotated[tuple[Annotated[int, Field(ge=2)], ...], Commas, Field(min_length=1)] = (8, 64)
-    """Training rollouts for each prompt in each phase. The last value repeats."""
+    """The number of training rollouts for each prompt in each phase. The last value repeats."""
     token_limits: Annotated[tuple[Annotated[int, Field(ge=1)], ...], Commas] = ()
     """The longest training completion in each phase. The last value repeats. Default: the trainer's max_tokens."""
     checker: StrongerModel
@@ -105,7 +105,9 @@ class CurriculumSettings(Measuring, WithPriors):
     def _checker_shares_the_server(cls, values: Any) -> Any:
         if not isinstance(own := values.get("checker", {}), Mapping):
             return values
-        return values | {"checker": inherit(Endpoint.pick(values), own) if own.get("model") else own}
+        if own.get("model"):
+            own = inherit(Endpoint.pick(values), own)
+        return values | {"checker": own}
 
     @field_validator("keep", mode="before")
     @classmethod
@@ -131,5 +133,5 @@ class CurriculumSettings(Measuring, WithPriors):
 class SftSettings(Measuring, Sharding):
     prefer: Literal["solution", "rollout"] = "solution"
     """What to teach where there are both: the verified reference solution, or a correct rollout of the model."""
-    hard_copies: int = Field(TWICE, ge=1, le=100)
-    """How often a hard or unsolved problem appears. 2 is DRIVE's twice-hard."""
+    hard_copies: int = Field(HARD_COPIES, ge=1, le=100)
+    """The number of times that a hard or unsolved problem appears. 2 is DRIVE's twice-hard."""

@@ -25,24 +25,30 @@ from hardset.tasks.lookup import task_of
 
 
 class Example(NamedTuple):
+    """An example is a row, with the text to teach for it and where that text came from."""
+
     row: Row
     text: str | None = None
     origin: str = "solution"
 
 
 def sft(source: Source, out: Output, session: Session, settings: SftSettings) -> SftFigures:
+    """Write each problem with a right response to imitate, and repeat the hard ones."""
     lineage = source.manifest.lineage() if source.manifest else []
     has_imports = any(step.policy and step.policy.origin == "imported" for step in lineage)
     if settings.prefer == "rollout" and not (settings.model or has_imports):
         raise HardsetError("prefer = rollout needs the --model whose rollouts are to be taught")
     origins: Counter[str] = Counter()
     templates = settings.templates
-    rollouts = " or correct rollout" if settings.model or has_imports else "; pass --model to teach a correct rollout"
+    if settings.model or has_imports:
+        on_rollouts = " or correct rollout"
+    else:
+        on_rollouts = "; pass --model to teach a correct rollout"
 
     def emit(example: Example) -> None:
         problem, fault = example.row
         if fault or example.text is None:
-            out.reject(problem, fault or RowError("no_solution", f"it has no verified solution{rollouts}"))
+            out.reject(problem, fault or RowError("no_solution", f"it has no verified solution{on_rollouts}"))
             return
         prompt, completion = messages_for(problem, templates), [{"role": "assistant", "content": example.text}]
         copies = settings.hard_copies if is_hard(problem) else 1
@@ -91,7 +97,10 @@ def _with_reference(row: Row, grader: Grader) -> Example:
 
 
 def _with_an_import(example: Example, earlier: EarlierRollouts, grader: Grader) -> Example:
-    """Teach the shortest right rollout of the model that was imported last, of those that solve it."""
+    """Return the example with an imported rollout to teach, if there is a right one.
+
+    It is the shortest right rollout of the model that was imported last, of those that solve the problem.
+    """
     problem = example.row.problem
     for counts in reversed(problem.model_counts or []):
         is_solved = counts["origin"] == "imported" and has_solved(counts, problem)

@@ -28,6 +28,8 @@ _TAIL = 0.025
 
 
 class Result(NamedTuple):
+    """A result is what a rule concludes where it stops: an outcome, and a pass rate with its interval."""
+
     outcome: int
     """A place in BANDS, or TOO_HARD, TOO_EASY or IN_RANGE."""
     band: Band | None
@@ -36,41 +38,67 @@ class Result(NamedTuple):
     high: float
 
 
+class StopChance(NamedTuple):
+    """Holds counts at which a rule stops, and the chance of stopping there at each true pass rate."""
+
+    rollouts: int
+    successes: int
+    chance: Floats
+
+
+class _End(NamedTuple):
+    """An end is a pair of counts at which a rule can stop."""
+
+    rollouts: int
+    successes: int
+    chance_at_a_half: float
+    """The chance of stopping here, at a pass rate of 1/2."""
+    first_success_share: float
+    """The share of the paths to here that begin with a success."""
+
+
 class Goal(NamedTuple):
-    """What is to be found out about a problem's full count."""
+    """A goal says what is to be found out about a problem's full count of rollouts."""
 
     cap: int
     edges: tuple[float, ...]
     """The highest pass rates that are unsolved, hard and medium."""
     kept: tuple[float, float]
+    """The lowest and the highest pass rate that are kept."""
     asks_for_band: bool
-    """Without this, it asks only whether the pass rate is within `kept`."""
+    """Whether the band is wanted. If not, the goal is only to learn whether the pass rate is within `kept`."""
 
     @property
     def bands(self) -> NDArray[np.intp]:
-        """For each full count of successes, its place in BANDS."""
+        """Return the place in BANDS of each full count of successes."""
         return np.searchsorted(self.edges, np.arange(self.cap + 1) / self.cap)
 
     @property
     def outcomes(self) -> NDArray[np.intp]:
-        """For each full count of successes, the outcome."""
+        """Return the outcome of each full count of successes."""
         rates = np.arange(self.cap + 1) / self.cap
         if_kept = self.bands if self.asks_for_band else IN_RANGE
-        return np.where(rates < self.kept[0], TOO_HARD, np.where(rates > self.kept[1], TOO_EASY, if_kept))
+        lowest, highest = self.kept
+        return np.where(rates < lowest, TOO_HARD, np.where(rates > highest, TOO_EASY, if_kept))
 
 
 def may_stop_early(outcome: NDArray[np.intp], successes: NDArray[np.intp]) -> NDArray[np.bool_]:
-    """Only the full count can say that a problem is unsolved, and only a success that it is not."""
+    """Say which outcomes may be concluded before the full count.
+
+    Only the full count can say that a problem is unsolved, and only a success that it is not.
+    """
     is_solved = (successes > 0) & (outcome != BANDS.index("unsolved"))
     allowed: NDArray[np.bool_] = is_solved | (outcome == TOO_HARD) | (outcome == IN_RANGE)
     return allowed
 
 
 def looks(cap: int) -> list[int]:
-    """1 to 16, and then eight to each doubling: 18, 20, ..., 32, 36, 40 and so on."""
+    """Return the sizes at which counts are looked at: 1 to 16, then eight to each doubling (18, 20, ..., 32, 36)."""
     sizes = [1]
     while sizes[-1] < cap:
-        sizes.append(min(sizes[-1] + max(2 ** (sizes[-1].bit_length() - 4), 1), cap))
+        last = sizes[-1]
+        step = max(2 ** (last.bit_length() - 4), 1)
+        sizes.append(min(last + step, cap))
     return sizes
 
 
@@ -89,13 +117,16 @@ def rule(
     """
     lowest, highest = (with_luck(end, guess_rate, cap) for end in kept)
     if guess_rate:  # any lowest rate above 0 drops the unsolved
-        lowest = max(lowest, with_luck(0, guess_rate, cap) + 0.5 / cap) if kept[0] else 0
+        lowest_asked_for, _ = kept
+        lowest = max(lowest, with_luck(0, guess_rate, cap) + 0.5 / cap) if lowest_asked_for else 0
     return Rule(Goal(cap, tuple(upper_edges(edges, guess_rate, cap)), (lowest, highest), asks_for_band), confidence)
 
 
 class Rule:
+    """A rule says when to stop sampling a problem, and what its counts then show."""
+
     def __init__(self, goal: Goal, confidence: float | None, stops: Stops | None = None) -> None:
-        """Unless `stops` are given, it stops wherever one outcome is as likely as `confidence`."""
+        """Make the rule. Unless `stops` are given, it stops wherever one outcome is as likely as `confidence`."""
         self.goal, self.cap, self.confidence = goal, goal.cap, confidence
         self._bands, self._outcomes = goal.bands, goal.outcomes
         self._looks = looks(self.cap) if confidence else [self.cap]
@@ -103,7 +134,7 @@ class Rule:
         self._stops = stops or {n: self._settled(n, self._outcomes) for n in self._looks}
 
     def next_look(self, rollouts: int, successes: int) -> int | None:
-        """The size to sample up to, or None to stop. Looks at which no result could stop it are passed over."""
+        """Return the size to sample up to, or None to stop. Looks at which no result could stop it are skipped."""
         if rollouts >= self.cap or (rollouts in self._stops and self._stops[rollouts][successes] is not None):
             return None
         later = (n for n in self._looks if n > rollouts)
@@ -112,23 +143,23 @@ class Rule:
         )
 
     def result(self, rollouts: int, successes: int) -> Result:
-        """For counts at which this rule stopped."""
+        """Return the outcome and the estimates, for counts at which this rule stopped."""
         return self._results[rollouts, successes]
 
     def settled_band(self, rollouts: int, successes: int) -> Band | None:
-        """For counts at which any rule stopped."""
+        """Return the band if these counts settle it, or None. Any rule may have stopped at them."""
         if rollouts not in self._settled_bands:
             self._settled_bands[rollouts] = self._settled(rollouts, self._bands)
         place = self._settled_bands[rollouts][successes]
         return None if place is None else BANDS[place]
 
-    def chances(self, rates: Floats) -> Iterator[tuple[int, int, Floats]]:
-        """Each way of stopping, as rollouts and successes, with its chance at each true rate."""
+    def chances(self, rates: Floats) -> Iterator[StopChance]:
+        """Yield each way of stopping, as rollouts and successes, with its chance at each true rate."""
         for n, k, at_a_half, _ in self._ends:
-            yield n, k, np.exp(np.log(at_a_half) + xlogy(k, 2 * rates) + xlog1py(n - k, 1 - 2 * rates))
+            yield StopChance(n, k, np.exp(np.log(at_a_half) + xlogy(k, 2 * rates) + xlog1py(n - k, 1 - 2 * rates)))
 
     def _settled(self, n: int, outcomes: NDArray[np.intp]) -> list[int | None]:
-        """For each count of successes in `n`, the outcome of the full count, if that is likely enough."""
+        """Return, for each count of successes in `n`, the outcome of the full count if that is likely enough."""
         k, more = np.arange(n + 1)[:, None], np.arange(self.cap - n + 1)
         chance = self._still_to_come(n)
         kinds = np.unique(outcomes)
@@ -143,28 +174,32 @@ class Rule:
         return _predicted(n, np.arange(n + 1)[:, None], self.cap - n, np.arange(self.cap - n + 1))
 
     @cached_property
-    def _ends(self) -> list[tuple[int, int, float, float]]:
-        """Where it can stop, its chance at a rate of 1/2, and the share of the ways there that begin with a success."""
-        ends, ways = [], np.array([[0.5, 0.5], [0.0, 0.5]])
+    def _ends(self) -> list[_End]:
+        """Return all the counts at which the rule can stop."""
+        ends: list[_End] = []
+        # By count of successes: the chance of all the paths at a rate of 1/2, and of those that begin with a success.
+        ways = np.array([[0.5, 0.5], [0.0, 0.5]])
         for before, n in pairwise([1, *self._looks]):
             for _ in range(n - before):
                 ways = (np.pad(ways, ((0, 0), (0, 1))) + np.pad(ways, ((0, 0), (1, 0)))) / 2
-            stopped = [k for k, outcome in enumerate(self._stops[n]) if outcome is not None and ways[0, k]]
-            ends += [(n, k, float(ways[0, k]), float(ways[1, k] / ways[0, k])) for k in stopped]
+            of_all, of_first_successes = ways
+            stopped = [k for k, outcome in enumerate(self._stops[n]) if outcome is not None and of_all[k]]
+            ends += [_End(n, k, float(of_all[k]), float(of_first_successes[k] / of_all[k])) for k in stopped]
             ways[:, stopped] = 0
         return ends
 
     @cached_property
     def _results(self) -> dict[tuple[int, int], Result]:
-        """Stopping on a lucky run biases successes / rollouts, and breaks the usual intervals.
+        """Return the result at each pair of rollouts and successes at which the rule can stop.
 
+        Stopping on a lucky run biases successes / rollouts, and breaks the usual intervals.
         The share of paths that began with a success is unbiased under any rule (Girshick, Mosteller and Savage). It is
         held within the outcome's range. The interval is Clopper and Pearson's, over the ways in which this rule stops.
         """
-        shares = np.array([k / n for n, k, *_ in self._ends])
+        shares = np.array([end.successes / end.rollouts for end in self._ends])
         levels, level_of = np.unique(shares, return_inverse=True)
         chance = np.zeros((len(levels), len(_RATES)))
-        np.add.at(chance, level_of, [each for *_, each in self.chances(_RATES)])
+        np.add.at(chance, level_of, [stop.chance for stop in self.chances(_RATES)])
         at_most, at_least = chance.cumsum(axis=0), chance[::-1].cumsum(axis=0)[::-1]
         results = {}
         for (n, k, _, unbiased), level in zip(self._ends, level_of, strict=True):
@@ -180,13 +215,13 @@ class Rule:
 
 @cache
 def anytime_interval(rollouts: int, successes: int) -> tuple[float, float]:
-    """A 95% interval that holds however sampling was stopped (Robbins' mixture), and is wider for it."""
+    """Return a 95% interval that holds however sampling was stopped (Robbins' mixture), and is wider for it."""
     mixture = betaln(successes + PRIOR, rollouts - successes + PRIOR) - betaln(PRIOR, PRIOR)
     return _ends_of(xlogy(successes, _RATES) + xlog1py(rollouts - successes, -_RATES) > mixture + np.log(2 * _TAIL))
 
 
 def _predicted(n: int, k: NDArray[np.intp], count: int, successes: NDArray[np.intp]) -> Floats:
-    """The chance of so many successes in `count` more samples, after k in n: the beta-binomial."""
+    """Return the chance of so many successes in `count` more samples, after k in n. It is the beta-binomial."""
     ways = gammaln(count + 1) - gammaln(successes + 1) - gammaln(count - successes + 1)
     a, b = k + PRIOR, n - k + PRIOR
     chance: Floats = np.exp(ways + betaln(a + successes, b + count - successes) - betaln(a, b))
@@ -194,6 +229,7 @@ def _predicted(n: int, k: NDArray[np.intp], count: int, successes: NDArray[np.in
 
 
 def _ends_of(is_plausible: NDArray[np.bool_]) -> tuple[float, float]:
-    """Rounded outward."""
+    """Return the lowest and the highest plausible rate, rounded outward."""
     places = np.flatnonzero(is_plausible)
-    return round(float(_RATES[max(places[0] - 1, 0)]), 3), round(float(_RATES[min(places[-1] + 1, len(_RATES) - 1)]), 3)
+    below, above = max(places[0] - 1, 0), min(places[-1] + 1, len(_RATES) - 1)
+    return round(float(_RATES[below]), 3), round(float(_RATES[above]), 3)

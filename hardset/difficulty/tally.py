@@ -15,12 +15,14 @@ from hardset.verify.verdict import Grade
 
 @dataclass(slots=True)
 class Tally:
+    """A tally holds the counts of one problem's graded rollouts."""
+
     rollouts: int = 0
     successes: int = 0
-    """Rollouts that earned the full reward."""
+    """The number of rollouts that earned the full reward."""
     truncated: int = 0
     wrong: Counter[str] = field(default_factory=Counter)
-    """The wrong answers. A program that fails has none."""
+    """The number of times that each wrong answer was given. A program that fails gives no answer."""
     partial_rewards: list[float] = field(default_factory=list)
     """The rewards that were above 0 and below 1."""
     guess_rate: float = 0
@@ -68,18 +70,19 @@ class Tally:
 
     @property
     def rival(self) -> tuple[str | None, int]:
-        """The commonest wrong answer, and how many attempts gave it."""
+        """Return the commonest wrong answer, and how many attempts gave it."""
         return self.wrong.most_common(1)[0] if self.wrong else (None, 0)
 
     @property
     def doubt(self) -> Doubt | None:
-        """Why the problem may be less hard than it looks."""
-        votes, finished = self.rival[1], self.rollouts - self.truncated
+        """Say why the problem may be less hard than it looks, if there is a reason."""
+        _, votes = self.rival
+        finished = self.rollouts - self.truncated
         if votes >= 3 and 2 * votes >= finished and votes > 4 * self.successes:
             return "suspect_gold"
         return "truncation" if self.is_mostly_cut_off else None
 
     @property
     def is_mostly_cut_off(self) -> bool:
-        """Whether it is unsolved, and half or more of its rollouts ran out of tokens."""
+        """Say whether the problem is unsolved, and half or more of its rollouts ran out of tokens."""
         return not self.is_solved() and 2 * self.truncated >= max(self.rollouts, 1)

@@ -17,50 +17,64 @@ _MOST_MODELS = 3
 _MOST_SHOWN = 8
 
 
+class Passes(NamedTuple):
+    successes: int
+    rollouts: int
+
+
 class Difference(NamedTuple):
+    """Holds a problem on which the two models differ. Differences sort by the gap between the pass rates."""
+
     gap: float
     id: str
     question: str
-    earlier: tuple[int, int]
-    latest: tuple[int, int]
-    """Each is successes and rollouts."""
+    earlier: Passes
+    latest: Passes
 
 
 @dataclass
 class Comparison:
-    """Over the unguided problems that both have measured, kept or not."""
+    """Compares two models over the unguided problems that both have measured, kept or not."""
 
     earlier: str
     latest: str
     bands: Counter[tuple[str | None, str | None]] = field(default_factory=Counter)
-    """Problems by the earlier model's band and the latest one's. None is a band that was not settled."""
+    """The number of problems with each pair of the earlier model's band and the latest's. None is an unsettled band."""
     earlier_rates: float = 0
     latest_rates: float = 0
     solved_only_by: Counter[str] = field(default_factory=Counter)
-    """Under `earlier` and `latest`: the problems that it solves, and the other has as unsolved."""
+    """The number of problems that one model solves and the other has as unsolved, under "earlier" and "latest"."""
     better: list[Difference] = field(default_factory=list)
+    """The problems on which the latest model is furthest ahead, as a heap."""
     worse: list[Difference] = field(default_factory=list)
-    """The problems on which the latest model is furthest ahead, and furthest behind."""
+    """The problems on which the latest model is furthest behind, as a heap."""
 
     def add(self, id: str, question: str, earlier: ModelCounts, latest: ModelCounts) -> None:
         self.bands[earlier["band"], latest["band"]] += 1
         self.earlier_rates += _rate(earlier)
         self.latest_rates += _rate(latest)
         for name, one, other in (("earlier", earlier, latest), ("latest", latest, earlier)):
-            self.solved_only_by[name] += other["band"] == "unsolved" != one["band"] and one["successes"] > 0
+            is_solved = one["band"] != "unsolved" and one["successes"] > 0
+            self.solved_only_by[name] += is_solved and other["band"] == "unsolved"
         gap, raw_gap = _likely_rate(latest) - _likely_rate(earlier), _raw_rate(latest) - _raw_rate(earlier)
-        if gap * raw_gap > 0:
-            counts = [(each["successes"], each["rollouts"]) for each in (earlier, latest)]
+        if gap * raw_gap > 0:  # they agree on which model is ahead
+            passes = [Passes(each["successes"], each["rollouts"]) for each in (earlier, latest)]
+            difference = Difference(abs(gap), id, question, *passes)
             shown = self.better if gap > 0 else self.worse
-            (heappush if len(shown) < _MOST_SHOWN else heappushpop)(shown, Difference(abs(gap), id, question, *counts))
+            if len(shown) < _MOST_SHOWN:
+                heappush(shown, difference)
+            else:
+                heappushpop(shown, difference)
 
     @property
     def headings(self) -> list[str | None]:
-        return [*BANDS, *[None] * any(None in pair for pair in self.bands)]
+        """Return the bands that head the table, with None last if any band was not settled."""
+        has_unsettled = any(None in pair for pair in self.bands)
+        return [*BANDS, None] if has_unsettled else [*BANDS]
 
 
 def comparisons(step: Step) -> list[Comparison]:
-    """Return one for each of the earlier models that share the most problems with the step's."""
+    """Return a comparison with each of the earlier models that share the most problems with the step's model."""
     found: dict[str, Comparison] = {}
     measurements = Measurements(row["model_counts"] for row in _measured_by_several(step))
     for row in _measured_by_several(step):
@@ -90,5 +104,5 @@ def _raw_rate(counts: ModelCounts) -> float:
 
 
 def _likely_rate(counts: ModelCounts) -> float:
-    """A difference that rests on few rollouts counts for less."""
+    """Return the pass rate drawn towards a half, so that a difference that rests on few rollouts counts for less."""
     return (counts["successes"] + 1) / (counts["rollouts"] + 2)

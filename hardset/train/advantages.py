@@ -10,13 +10,16 @@ __all__ = ["dapo", "dgpo", "dr_grpo", "gpg", "grpo", "grpo_ad", "gspo", "krpo"]
 
 
 def valid_groups(rewards: Tensor) -> Tensor:
-    """`[groups]`: whether a group's rewards differ. Compared exactly, as a mean's rounding would make them seem to."""
+    """Say for each group whether its rewards differ, as `[groups]`.
+
+    They are compared exactly, as the rounding of a mean would make equal rewards seem to differ.
+    """
     rewards = _as_float(rewards)
     return rewards.nan_to_num(nan=-torch.inf).amax(1) > rewards.nan_to_num(nan=torch.inf).amin(1)
 
 
 def grpo(rewards: Tensor, *, epsilon: float = 1e-4) -> Tensor:
-    """(r - mean) / (sample standard deviation + epsilon)."""
+    """Return GRPO's advantages: (r - mean) / (sample standard deviation + epsilon)."""
     centred, scored = _centred(rewards)
     deviation = (centred.square().sum(1, keepdim=True) / (scored - 1).clamp(min=1)).sqrt()
     return centred / (deviation + epsilon)
@@ -26,17 +29,22 @@ dapo = gspo = grpo  # they differ from it in the loss alone
 
 
 def dr_grpo(rewards: Tensor) -> Tensor:
-    """r - mean."""
-    return _centred(rewards)[0]
+    """Return Dr. GRPO's advantages: r - mean."""
+    centred, _ = _centred(rewards)
+    return centred
 
 
 def gpg(rewards: Tensor) -> Tensor:
-    """(r - mean) * groups / valid groups, so that groups with nothing to learn do not shrink the step."""
-    return _centred(rewards)[0] * len(rewards) / valid_groups(rewards).sum().clamp(min=1)
+    """Return GPG's advantages: (r - mean) * groups / valid groups.
+
+    That factor keeps the groups with nothing to learn from shrinking the step.
+    """
+    centred, _ = _centred(rewards)
+    return centred * len(rewards) / valid_groups(rewards).sum().clamp(min=1)
 
 
 def grpo_ad(rewards: Tensor, *, accuracy: Tensor | None = None, epsilon: float = 1e-4) -> Tensor:
-    """GRPO's, with a success weighed up where the pass rate is low, and a failure where it is high."""
+    """Return GRPO's advantages, with a success weighed up where the pass rate is low, and a failure where high."""
     values = grpo(rewards, epsilon=epsilon)
     rate = _as_float(rewards if accuracy is None else accuracy).clamp(0, 1).nanmean(1, keepdim=True).nan_to_num()
     usual = torch.where(values > 0, rate, 1 - rate)
@@ -52,8 +60,9 @@ def dgpo(
     temperature: float = 2.0,
     epsilon: float = 1e-4,
 ) -> Tensor:
-    """MathForge's DGPO (arXiv 2601.20614): balanced advantages (DGAE) times a weight for difficulty (DQW).
+    """Return the advantages of MathForge's DGPO (arXiv 2601.20614).
 
+    They are balanced advantages (DGAE) times a weight for difficulty (DQW).
     `rewards` are the totals. `accuracy` is the accuracy reward alone, where there are several.
     """
     centred, scored = _centred(rewards)
@@ -73,8 +82,9 @@ def dgpo(
 
 
 def krpo(rewards: Tensor, *, process_noise: float = 1e-5, measurement_noise: float = 1e-2) -> Tensor:
-    """KRPO: each reward against a Kalman filter's running estimate, which starts afresh in each group.
+    """Return KRPO's advantages: each reward against a Kalman filter's running estimate.
 
+    The filter starts afresh in each group.
     The result depends on the order within a group, and a constant group of ones gets a small advantage.
     """
     rewards = _as_float(rewards)
@@ -97,7 +107,10 @@ def _as_float(rewards: Tensor) -> Tensor:
 
 
 def _centred(rewards: Tensor) -> tuple[Tensor, Tensor]:
-    """Rewards less their group's mean, exactly 0 where there is nothing to learn; and `[groups, 1]` scored counts."""
+    """Return the rewards less their group's mean, and each group's number of scored completions, as `[groups, 1]`.
+
+    The first are exactly 0 where there is nothing to learn.
+    """
     rewards = _as_float(rewards)
     scored = ~rewards.isnan()
     centred = torch.where(scored & valid_groups(rewards)[:, None], rewards - rewards.nanmean(1, keepdim=True), 0)

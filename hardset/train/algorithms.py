@@ -13,13 +13,13 @@ _TOTALS = {"multi_objective_aggregation": "sum_then_normalize", "scale_rewards":
 
 class Algorithm(NamedTuple):
     defaults: Mapping[str, Any]
-    """What its paper has, and a user may change."""
+    """The settings that the algorithm's paper has, which a user may change."""
     needs: Mapping[str, Any] = {}
-    """What it would be another algorithm without."""
+    """The settings without which it would be another algorithm."""
 
     @property
     def is_stock(self) -> bool:
-        """Whether TRL works out its advantages unaided."""
+        """Say whether TRL works out this algorithm's advantages unaided."""
         return not self.needs
 
 
@@ -44,11 +44,13 @@ def find(name: str) -> Algorithm:
 
 
 def keywords(name: str) -> dict[str, Any]:
-    """Of its advantage function, with their defaults."""
-    return {key: each.default for key, each in list(signature(getattr(advantages, name)).parameters.items())[1:]}
+    """Return the keywords of an algorithm's advantage function, with their defaults."""
+    _rewards, *options = signature(getattr(advantages, name)).parameters.values()
+    return {option.name: option.default for option in options}
 
 
 def check(name: str, options: Mapping[str, Any], config: Any) -> None:
+    """Fail unless TRL's config and the advantage options suit the algorithm."""
     algorithm = find(name)
     for key, needed in algorithm.needs.items():
         if (found := getattr(config, key)) != needed:
@@ -57,7 +59,10 @@ def check(name: str, options: Mapping[str, Any], config: Any) -> None:
     for key, value in options.items():
         if key not in known:
             raise HardsetError(f"{name} has no advantage option '{key}'; it has {', '.join(known) or 'none'}")
-        is_switch = isinstance(known[key], bool)
-        if isinstance(value, bool) != is_switch or not (is_switch or (isinstance(value, int | float) and value > 0)):
-            wanted = "true or false" if is_switch else "a number above 0"
+        if isinstance(known[key], bool):
+            wanted, is_valid = "true or false", isinstance(value, bool)
+        else:
+            wanted = "a number above 0"
+            is_valid = isinstance(value, int | float) and not isinstance(value, bool) and value > 0
+        if not is_valid:
             raise HardsetError(f"advantage_options.{key} should be {wanted}, found {value!r}")

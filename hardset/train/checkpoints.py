@@ -20,7 +20,7 @@ _RECORD = "hardset_phase.json"
 
 
 class Record(BaseModel):
-    """Kept beside the model of a finished phase or round of SFT."""
+    """A record describes a finished phase or round of SFT, and is kept beside its model."""
 
     format_version: int = PHASE_FORMAT
     fingerprint: str
@@ -31,15 +31,16 @@ class Record(BaseModel):
     recent: dict[str, tuple[int, int]]
     """Each problem's last rollouts and successes, where those were late in the phase."""
     counts: dict[str, FirstAndLast] = {}
-    """Of every problem that was trained on. A record may lack them."""
+    """The first and last counts of every problem that was trained on. A record may lack them."""
     log: list[dict[str, float | None]]
 
     def mean(self, key: str) -> float | None:
+        """Return the mean of a logged figure over the steps that have it, or None if none has."""
         values = [value for step in self.log if (value := step.get(key)) is not None and math.isfinite(value)]
         return fmean(values) if values else None
 
     def mean_length(self) -> float:
-        """Return the tokens of a rollout. A step that refilled its batch counts for all that it generated."""
+        """Return the mean tokens of a rollout. A step that refilled its batch counts for all that it generated."""
         steps = [step for step in self.log if step.get("completions/mean_length") is not None]
         lengths = [step["completions/mean_length"] or 0 for step in steps]
         return fmean(lengths, [step.get("generated_batches") or 1 for step in steps]) if steps else 0
@@ -49,13 +50,17 @@ def counts_over(records: Iterable[Record | None]) -> dict[str, FirstAndLast]:
     """Join the counts of phases that followed one another."""
     found: dict[str, FirstAndLast] = {}
     for record in filter(None, records):
-        found |= {name: found[name].followed_by(own) if name in found else own for name, own in record.counts.items()}
+        for name, own in record.counts.items():
+            found[name] = found[name].followed_by(own) if name in found else own
     return found
 
 
 def latest_checkpoint(workspace: Path) -> Path | None:
-    """The last that was saved whole. The trainer writes its state file last."""
-    for checkpoint in sorted(workspace.glob("checkpoint-*"), key=lambda path: -int(path.name.split("-")[1])):
+    """Return the last checkpoint that was saved whole, and delete any later ones.
+
+    The trainer writes its state file last, so that file shows a checkpoint to be whole.
+    """
+    for checkpoint in sorted(workspace.glob("checkpoint-*"), key=_step_of, reverse=True):
         try:
             json.loads((checkpoint / "trainer_state.json").read_bytes())
         except (OSError, ValueError):
@@ -65,7 +70,14 @@ def latest_checkpoint(workspace: Path) -> Path | None:
     return None
 
 
+def _step_of(checkpoint: Path) -> int:
+    _, step, *_ = checkpoint.name.split("-")
+    return int(step)
+
+
 class Checkpoints:
+    """Manages the models and the unfinished work in a train stage's folder."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._unfinished = folder / WORK / "training"
@@ -89,7 +101,10 @@ class Checkpoints:
         return record if record and record.fingerprint == fingerprint else None
 
     def workspace(self, fingerprint: str) -> Path:
-        """Named by fingerprint, so that training never resumes from a checkpoint of other rows or settings."""
+        """Return the folder for a job's unfinished work.
+
+        It is named by fingerprint, so that training never resumes from a checkpoint of other rows or settings.
+        """
         return self._unfinished / fingerprint
 
     def publish(self, saved: Path, record: Record, keep_checkpoints: bool = False) -> None:
@@ -100,8 +115,9 @@ class Checkpoints:
             shutil.rmtree(replaced, ignore_errors=True)
             target.rename(replaced)
         saved.rename(target)
-        for checkpoint in saved.parent.glob("checkpoint-*") if keep_checkpoints else ():
-            checkpoint.rename(target / checkpoint.name)
+        if keep_checkpoints:
+            for checkpoint in saved.parent.glob("checkpoint-*"):
+                checkpoint.rename(target / checkpoint.name)
         shutil.rmtree(saved.parent)
 
     def conclude(self, names: list[str]) -> None:

@@ -21,11 +21,15 @@ _CANDIDATES = 512
 _LONG_COMPLETION = 2048
 """TRL's own mode multiplies the ratios of all a completion's tokens, which takes a longer one's weight towards 0."""
 _CHECKPOINTING = ("activation_checkpointing", "gradient_checkpointing")
-"""One setting, renamed within our range of transformers."""
+"""The two names of one setting, which was renamed within our range of transformers."""
 
 
 def process_count(settings: TrainSettings) -> int:
-    return settings.processes or (not settings.trl.get("use_cpu") and torch.cuda.device_count()) or 1
+    """Return the number of training processes: the setting, else one for each GPU, else 1."""
+    if settings.processes:
+        return settings.processes
+    gpus = 0 if settings.trl.get("use_cpu") else torch.cuda.device_count()
+    return gpus or 1
 
 
 def uses_vllm(settings: TrainSettings) -> bool:
@@ -33,7 +37,7 @@ def uses_vllm(settings: TrainSettings) -> bool:
 
 
 def grpo_values(settings: TrainSettings) -> dict[str, Any]:
-    """All that shapes a phase's training, apart from its model, its rows and the machine."""
+    """Return all the settings that shape a phase's training, apart from its model, its rows and the machine."""
     shared = {"temperature", "top_p", "top_k", "repetition_penalty", "seed", "learning_rate", "chat_template_kwargs"}
     return {
         **settings.model_dump(include=shared),
@@ -70,7 +74,7 @@ def grpo_config(settings: TrainSettings, folder: Path, commit: str | None, longe
 
 
 def for_vllms_mismatch(settings: TrainSettings) -> dict[str, Any]:
-    """Return what makes TRL's correction for the difference between vLLM's probabilities and its own sound."""
+    """Return the settings that TRL needs to correct soundly for the gap between vLLM's probabilities and its own."""
     values = grpo_values(settings)
     if not values.get(_CORRECTION, values["repetition_penalty"] == 1):  # vLLM's would have the penalty in them
         return {_CORRECTION: False}
@@ -94,20 +98,23 @@ def lora_config(settings: TrainSettings) -> Any:
 
 
 def check_settings(settings: TrainSettings) -> None:
-    """Have TRL and PEFT judge them, as far as one process on the CPU can."""
+    """Have TRL and PEFT judge the settings, as far as one process on the CPU can."""
     grpo_values(settings)
     if settings.trl.get("use_vllm") and not find_spec("vllm"):
         raise HardsetError("trl.use_vllm needs vLLM; install it with: pip install 'hardset[vllm]'")
     if uses_vllm(settings) and settings.processor_kwargs:
         raise HardsetError("TRL cannot pass processor_kwargs to vLLM; leave them out, or set trl.use_vllm = false")
     for name, table in (("trl", settings.trl), ("sft_trl", settings.sft_trl)):
-        if isinstance(path := table.get("deepspeed"), str) and not Path(path).is_file():
+        path = table.get("deepspeed")
+        if isinstance(path, str) and not Path(path).is_file():
             raise HardsetError(f"there is no DeepSpeed config {path}")
         if path and not find_spec("deepspeed"):
             raise HardsetError(f"{name}.deepspeed needs DeepSpeed; install it with: pip install deepspeed")
         needed_to_shard(table)
-        for key in filter(table.get, _CHECKPOINTING if checkpoints_by_fsdp(table) else ()):
-            raise HardsetError(f"{name}.{key} clashes with fsdp_config.activation_checkpointing; leave it out")
+        if checkpoints_by_fsdp(table):
+            for key in _CHECKPOINTING:
+                if table.get(key):
+                    raise HardsetError(f"{name}.{key} clashes with fsdp_config.activation_checkpointing; leave it out")
     if process_count(settings) > torch.cuda.device_count() > 0 and _has_gpu(settings.trl):
         raise HardsetError(f"processes is {settings.processes}, and there are {torch.cuda.device_count()} GPUs")
 
@@ -129,7 +136,9 @@ def _has_gpu(values: dict[str, Any]) -> bool:
 
 
 def _batches(total: int, settings: TrainSettings, name: str) -> dict[str, int]:
-    share, left = divmod(total, processes := process_count(settings))
+    """Split a step's sequences among the processes, and each share into the largest equal passes that are allowed."""
+    processes = process_count(settings)
+    share, left = divmod(total, processes)
     if left:
         raise HardsetError(
             f"{name} is {total}, which {processes} processes cannot share evenly; change it, or processes"
@@ -141,15 +150,17 @@ def _batches(total: int, settings: TrainSettings, name: str) -> dict[str, int]:
 def _config(
     kind: Any, table: str, own: dict[str, Any], settings: TrainSettings, folder: Path, commit: str | None
 ) -> Any:
+    """Build one of TRL's configs from `own`, over the defaults that suit this machine."""
     gpu = _has_gpu(own)
     if process_count(settings) == 1:  # there is nothing to shard over
         own = {key: value for key, value in own.items() if key != "fsdp"}
     # The user's value under either name must win over ours.
     names = [name for name in _CHECKPOINTING if hasattr(kind, name)]
+    checkpointing = next((name for name in names if name in own), names[0])
     values: dict[str, Any] = {
         "use_cpu": not gpu,
         "bf16": gpu and not own.get("fp16") and torch.cuda.is_bf16_supported(),
-        next((name for name in names if name in own), names[0]): gpu and not checkpoints_by_fsdp(own),
+        checkpointing: gpu and not checkpoints_by_fsdp(own),
         "dataloader_pin_memory": gpu,
         "save_steps": settings.save_steps,
         "save_total_limit": None if settings.keep_checkpoints else 1,
@@ -164,6 +175,7 @@ def _config(
 
 
 def _built(kind: Any, table: str, values: dict[str, Any]) -> Any:
+    """Call a config's class with these values, and turn an unknown key or a refusal into a HardsetError."""
     known = [field.name for field in fields(kind) if field.init]
     for key in values:
         if key not in known:

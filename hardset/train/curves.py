@@ -24,9 +24,9 @@ class Curve(NamedTuple):
     top: float
     steps: int
     points: list[tuple[float, float]]
-    """Across and up, each from 0 to 1."""
+    """The points as (across, up), each from 0 to 1."""
     edges: list[float]
-    """Where one phase gives way to the next."""
+    """The places across at which one phase gives way to the next."""
 
 
 def curves(folder: Path, sft_folds: Sequence[int], trained_phases: Sequence[int]) -> list[Curve]:
@@ -41,6 +41,7 @@ def curves(folder: Path, sft_folds: Sequence[int], trained_phases: Sequence[int]
 
 
 def _curve(title: str, key: str, found: Sequence[Record | None]) -> Curve:
+    """Return the curve of one logged figure over these records, with neighbouring steps averaged if they are many."""
     records = [record for record in found if record]
     *starts, steps = accumulate((record.steps for record in records), initial=0)
     logged = [
@@ -51,6 +52,9 @@ def _curve(title: str, key: str, found: Sequence[Record | None]) -> Curve:
     ]
     size = max(math.ceil(len(logged) / _MOST_POINTS), 1)
     means = [tuple(map(fmean, zip(*logged[at : at + size], strict=True))) for at in range(0, len(logged), size)]
-    top = 1 if key in _SHARES else 1.1 * max((value for _, value in means), default=0) or 1
+    top: float = 1
+    if key not in _SHARES:
+        highest = max((value for _, value in means), default=0)
+        top = 1.1 * highest if highest else 1
     points = [((place - 0.5) / steps, value / top) for place, value in means]
     return Curve(title, top, steps, points, [start / steps for start in starts[1:]])

@@ -27,24 +27,36 @@ _ROLES = ("model", "baseline")
 
 
 class Result(NamedTuple):
+    """A result holds one model's totals on one problem."""
+
     rollouts: int
     successes: int
     truncated: int
     tokens: int
     reward: float
-    """The total."""
+    """The sum of the rollouts' rewards."""
+
+
+class _Results(NamedTuple):
+    model: Result
+    baseline: Result | None = None
 
 
 class _Item(NamedTuple):
     benchmark: str
     row: Row
     results: tuple[Result, ...] = ()
-    """The model's, then the baseline's."""
+    """The results so far: the model's, and then the baseline's."""
 
 
 def evaluate(source: Suite, out: Output, session: Session, settings: EvalSettings) -> EvalFigures:
+    """Sample every problem with the model and any baseline, and score each benchmark."""
+
     def rollouts(benchmark: str) -> int:
-        return settings.rollouts or max((32 if _SMALL.match(benchmark) else 4, *settings.pass_at))
+        if settings.rollouts:
+            return settings.rollouts
+        usual = 32 if _SMALL.match(benchmark) else 4
+        return max((usual, *settings.pass_at))
 
     def sweep(solver: Solver, items: Iterable[_Item]) -> Spool[_Item]:
         async def work(item: _Item) -> _Item:
@@ -62,25 +74,28 @@ def evaluate(source: Suite, out: Output, session: Session, settings: EvalSetting
             "the two models have one name, so they would share samples; set baseline.revision to any label"
         )
     # One model after the other, as only one is held in process at a time.
-    done = sweep(solvers[0], (_Item(*each) for each in source.labelled()))
+    done = sweep(solvers[0], (_Item(benchmark, row) for benchmark, row in source.labelled()))
     for solver in solvers[1:]:
         with closing(done):
             done = sweep(solver, done.drain())
-    found: dict[str, list[tuple[Result, ...]]] = defaultdict(list)
+    found: dict[str, list[_Results]] = defaultdict(list)
     is_seen = False
     with closing(done):
         for benchmark, (problem, fault), results in done.drain():
             if fault:
                 out.reject(problem, fault)
                 continue
-            found[benchmark].append(results)
+            both = _Results(*results)
+            found[benchmark].append(both)
             is_seen |= problem.split == "train" or (problem.phase is not None and not problem.is_held_out)
-            own, baseline = results[0], results[1] if len(results) > 1 else None
+            own, baseline = both
             counts: dict[str, Any] = {name: getattr(own, name) for name in ("rollouts", "successes", "truncated")}
             counts |= {"pass_rate": own.successes / own.rollouts, "mean_reward": own.reward / own.rollouts}
             problem = replace(unmeasured(problem), **counts, stopped_by="cap")
-            out.keep(problem, benchmark=benchmark, baseline_successes=baseline and baseline.successes)
-    groups = [(name, [rows]) for name, rows in found.items()] + [("mean", list(found.values()))] * (len(found) > 1)
+            out.keep(problem, benchmark=benchmark, baseline_successes=baseline.successes if baseline else None)
+    groups = [(name, [rows]) for name, rows in found.items()]
+    if len(found) > 1:
+        groups.append(("mean", list(found.values())))
     if left_out := source.count - sum(map(len, found.values())):
         out.notes.append(f"Problems that are left out of the scores, for the reasons above: {left_out:,}.")
     if is_seen:
@@ -89,6 +104,7 @@ def evaluate(source: Suite, out: Output, session: Session, settings: EvalSetting
 
 
 async def _attempted(item: _Item, solver: Solver, rollouts: int) -> _Item:
+    """Return the item with this solver's result added, or with the reason why it has none."""
     problem, fault = item.row
     try:
         if problem.prefix:
@@ -103,18 +119,17 @@ async def _attempted(item: _Item, solver: Solver, rollouts: int) -> _Item:
     return item._replace(results=(*item.results, result))
 
 
-def _score(
-    benchmark: str, sets: Sequence[Sequence[tuple[Result, ...]]], wanted: Sequence[int], has_own_grader: bool
-) -> Score:
+def _score(benchmark: str, sets: Sequence[Sequence[_Results]], wanted: Sequence[int], has_own_grader: bool) -> Score:
     """Score one or more sets of problems, each of which counts equally."""
-    fewest = min(rows[0][0].rollouts for rows in sets)
+    of_model = [[row.model for row in rows] for rows in sets]
+    of_baseline = [[row.baseline for row in rows if row.baseline is not None] for rows in sets]
+    fewest = min(results[0].rollouts for results in of_model)
     ks = sorted({1, *(wanted or (2**power for power in range(fewest.bit_length())))})
     measures: dict[str, Callable[[Result], float]] = {f"pass@{k}": partial(_pass_at, k) for k in ks}
     if has_own_grader:
         measures["mean_reward"] = lambda result: result.reward / result.rollouts
 
-    def of_model(place: int) -> dict[str, Estimate | float]:
-        results = [[row[place] for row in rows] for rows in sets]
+    def summary(results: Sequence[Sequence[Result]]) -> dict[str, Estimate | float]:
         found: dict[str, Estimate | float] = {
             name: _estimate(*mean_rate(*(list(map(measure, each)) for each in results)))
             for name, measure in measures.items()
@@ -125,12 +140,15 @@ def _score(
         return found
 
     def change(measure: Callable[[Result], float]) -> Estimate:
-        differences = ([measure(model) - measure(baseline) for model, baseline in rows] for rows in sets)
+        differences = (
+            [measure(model) - measure(baseline) for model, baseline in zip(own, other, strict=True)]
+            for own, other in zip(of_model, of_baseline, strict=True)
+        )
         return _estimate(*paired_change(*differences))
 
-    score = Score(benchmark=benchmark, problems=sum(map(len, sets)), rollouts=fewest, model=of_model(0))
-    if len(sets[0][0]) > 1:
-        score.baseline = of_model(1)
+    score = Score(benchmark=benchmark, problems=sum(map(len, sets)), rollouts=fewest, model=summary(of_model))
+    if any(of_baseline):
+        score.baseline = summary(of_baseline)
         score.change = {name: change(measure) for name, measure in measures.items()}
     return score
 

@@ -5,21 +5,21 @@ from statistics import fmean
 from typing import Any
 
 WINDOW = 8
-"""The latest logged steps that are judged."""
+"""The number of the latest logged steps that are judged."""
 VLLM_WEIGHT = "sampling/importance_sampling_ratio/mean"
 """The mean weight that TRL's correction for vLLM's mismatch leaves on the loss. It should be near 1."""
 _TAIL, _RUN = 256, 8
 
 
 def is_looping(tokens: Sequence[int]) -> bool:
-    """Whether over half of the runs of 8 tokens at its end have been there before."""
+    """Say whether over half of the runs of 8 tokens at a completion's end are repeats."""
     tail = tokens[-_TAIL:]
     runs = [tuple(tail[start : start + _RUN]) for start in range(len(tail) - _RUN + 1)]
     return 2 * len(set(runs)) < len(runs)
 
 
 def concerns(history: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, str]]:
-    """A name for each, and what to tell the user."""
+    """Yield a name for each sign of trouble in the logged steps, and what to tell the user."""
 
     def mean(key: str, steps: Sequence[Mapping[str, Any]] = history[-WINDOW:]) -> float:
         return fmean([step[key] for step in steps if step.get(key) is not None] or [0])
@@ -39,7 +39,9 @@ def concerns(history: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, str]]:
             "looping",
             f"{looping:.0%} of the rollouts end by repeating themselves. The learning rate may be too high.",
         )
-    if any(step.get(VLLM_WEIGHT) is not None for step in history[-WINDOW:]) and (weight := mean(VLLM_WEIGHT)) < 0.8:
+    has_vllm_weight = any(step.get(VLLM_WEIGHT) is not None for step in history[-WINDOW:])
+    weight = mean(VLLM_WEIGHT)
+    if has_vllm_weight and weight < 0.8:
         yield (
             "vllm_weight",
             f"TRL's correction for vLLM's mismatch weights the loss by {weight:.2f} on average, so much of the "

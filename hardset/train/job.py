@@ -5,7 +5,7 @@ import random
 from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hardset.rollout.identity import Weights
 from hardset.selection import Selector
@@ -15,26 +15,35 @@ SAVED, LOG, ERROR = "model", "log.json", "error.txt"
 """What a job leaves in its workspace."""
 
 
+class JobRow(NamedTuple):
+    """Names one row that a job trains on."""
+
+    place: int
+    """The row's index in the file of rows."""
+    content: str
+    """A hash of all in the row that training reads."""
+
+
 @dataclass(frozen=True)
 class TrainingJob:
     name: str
-    """Such as phase-1 or sft-0."""
+    """The job's name, such as phase-1 or sft-0."""
     start: Weights
     rows: Path
     members: list[int]
-    """The places of its rows in that file."""
+    """The places of the job's rows in the file `rows`."""
     longest_prompt: int
     settings: TrainSettings
     workspace: Path
     selector: Selector | None = None
-    """What picks its prompts, if they are not simply shuffled."""
+    """The selector that picks the job's prompts, if they are not simply shuffled."""
 
     @property
     def is_sft(self) -> bool:
         return self.name.startswith("sft")
 
     def prompts(self, config: Any) -> list[int]:
-        """Every prompt that a phase will train on, in order: its rows, shuffled afresh as often as it takes.
+        """Return every prompt that a phase will train on, in order: its rows, shuffled afresh as often as it takes.
 
         TRL's own sampler drops an incomplete batch, so a small phase would train on nothing, and it starts its
         shuffling over when it resumes.

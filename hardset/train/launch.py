@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -22,7 +23,7 @@ from hardset.selection import Selector
 from hardset.train import recent, worker
 from hardset.train.checkpoints import Checkpoints, Record, latest_checkpoint
 from hardset.train.config import grpo_values, process_count, sft_values
-from hardset.train.job import ERROR, LOG, SAVED, TrainingJob
+from hardset.train.job import ERROR, LOG, SAVED, JobRow, TrainingJob
 from hardset.train.memory.estimate import Work
 from hardset.train.memory.fitting import check_fit
 from hardset.train.saved_weights import fault_in_weights
@@ -31,15 +32,20 @@ from hardset.train.settings import TrainSettings
 log = logging.getLogger("hardset")
 _SHAPE_BOTH = {"lora", "processor_kwargs", "chat_template_kwargs"}
 _SHAPE_RL = {"algorithm", "advantage_options", "partial_credit", "prompts_per_step"}
-_OF_THE_LAYOUT = re.compile(r"per_device_|gradient_accumulation|deepspeed|fsdp")
-_OF_THE_MACHINE = re.compile(
-    _OF_THE_LAYOUT.pattern + r"|use_vllm|vllm_(?!importance)|report_to|run_name|save_|log|ddp_|\w+_checkpointing"
-)
+_BATCHES = r"per_device_|gradient_accumulation"  # per_device_train_batch_size
+_SHARDING = r"deepspeed|fsdp"  # fsdp_config
+_VLLM = r"use_vllm|vllm_(?!importance)"  # vllm_mode, but not vllm_importance_sampling_mode, which changes the loss
+_REPORTING = r"report_to|run_name|save_|log"  # save_steps, logging_steps
+_DDP = r"ddp_"  # ddp_timeout
+_CHECKPOINTING = r"\w+_checkpointing"  # gradient_checkpointing
+_OF_THE_LAYOUT = re.compile(f"{_BATCHES}|{_SHARDING}")
+"""TRL's settings that decide how a job is spread over passes and processes."""
+_OF_THE_MACHINE = re.compile(f"{_BATCHES}|{_SHARDING}|{_VLLM}|{_REPORTING}|{_DDP}|{_CHECKPOINTING}")
 """TRL's settings that change how a job is done, and not what it is. A finished one stands when they change."""
 
 
-class Chain:
-    """Jobs in turn, each from the model that the last one left. One that is done already is not done again."""
+class JobChain:
+    """Runs jobs in turn, each from the model that the last one left. One that is done already is not done again."""
 
     def __init__(self, start: Weights, folder: Path, session: Session) -> None:
         self.model = start
@@ -52,23 +58,21 @@ class Chain:
         self,
         name: str,
         rows: Path,
-        members: Sequence[tuple[int, str]],
+        members: Sequence[JobRow],
         longest_prompt: int,
         settings: TrainSettings,
         selector: Selector | None = None,
     ) -> Record:
-        """`members` are places in `rows`, each with a hash of all in it that training reads."""
+        """Train the latest model on these `members` of `rows`, unless that is done already, and return the record."""
         is_sft = name.startswith("sft")
         values = sft_values(settings) if is_sft else grpo_values(settings)
         own = _SHAPE_BOTH | ({"sft_examples_per_step"} if is_sft else _SHAPE_RL)
         shaping = {key: value for key, value in values.items() if not _OF_THE_MACHINE.match(key)}
-        contents = [content for _, content in members]
+        contents = [member.content for member in members]
         # These two are left out when unset, so that a phase which was finished without them stands.
-        choosing = (
-            [selector and selector.state_dict(), settings.refill]
-            if not is_sft and (selector or settings.refill)
-            else []
-        )
+        choosing: list[Any] = []
+        if not is_sft and (selector or settings.refill):
+            choosing = [selector.state_dict() if selector else None, settings.refill]
         if settings.one_line and not is_sft:
             shaping["one_line"] = True
         parts = [name, self.model.identity, contents, shaping, settings.model_dump(include=own), *choosing]
@@ -84,7 +88,7 @@ class Chain:
             # A checkpoint is good only for the batches and the sharding that it was saved under.
             layout = {key: value for key, value in values.items() if _OF_THE_LAYOUT.match(key)}
             workspace = self.checkpoints.workspace(digest([fingerprint, layout, process_count(settings)])[:32])
-            places = [place for place, _ in members]
+            places = [member.place for member in members]
             job = TrainingJob(name, self.model, rows, places, longest_prompt, settings, workspace, selector)
             self._do(job, latest_checkpoint(workspace))
             done = json.loads((workspace / LOG).read_bytes())
@@ -99,7 +103,7 @@ class Chain:
         return record
 
     def policy(self, settings: TrainSettings) -> Solver:
-        """The latest model, sampled as in training."""
+        """Return a solver for the latest model, which samples as training does."""
         remote_code = {"trust_remote_code": True} if settings.trusts_code else {}
         own = {
             "model": self.model.name,
@@ -121,6 +125,7 @@ class Chain:
 
 
 def _in_workers(job: TrainingJob, resume: Path | None) -> None:
+    """Do the job in processes that torchrun starts. Raises HardsetError if they fail."""
     order, error = job.workspace / "job.pickle", job.workspace / ERROR
     order.write_bytes(pickle.dumps((job, resume, log.getEffectiveLevel(), sys.path)))
     error.unlink(missing_ok=True)
@@ -136,15 +141,20 @@ def _in_workers(job: TrainingJob, resume: Path | None) -> None:
 def _saved_model(job: TrainingJob) -> Path:
     """Return the folder of the whole model that a job left. Raises HardsetError if its weights would not load."""
     saved = job.workspace / SAVED
-    if not (fault := fault_in_weights(saved, job.settings.trusts_code)) and job.settings.lora:
-        fault = fault_in_weights(saved := _merged(job), job.settings.trusts_code)
+    fault = fault_in_weights(saved, job.settings.trusts_code)
+    if not fault and job.settings.lora:
+        saved = _merged(job)
+        fault = fault_in_weights(saved, job.settings.trusts_code)
     if fault:
         raise HardsetError(f"{job.name} is not done, as {fault}. Run this again to go on from its last checkpoint")
     return saved
 
 
 def _merged(job: TrainingJob) -> Path:
-    """A whole model, which every engine loads and the next job can adapt afresh."""
+    """Merge a job's adapter into its base, and return the folder of the whole model.
+
+    Every engine can load a whole model, and the next job can adapt it afresh.
+    """
     from peft import PeftModel
     from transformers import AutoProcessor
     from trl.trainer.utils import create_model_from_path

@@ -12,7 +12,7 @@ from hardset.train.checkpoints import Checkpoints, counts_over
 from hardset.train.recent import FirstAndLast
 
 TRAINING = "training"
-"""What `model_counts` calls the policy as it was trained."""
+"""The name that `model_counts` gives to the policy as it was trained."""
 _MOST_SHOWN = 8
 
 
@@ -23,16 +23,20 @@ class Change(NamedTuple):
 
 
 class Learnt(NamedTuple):
-    """Over the unguided problems that more than one step had."""
+    """Holds what was learnt, over the unguided problems that more than one step had."""
 
     bands: Counter[tuple[str, str]]
-    """Problems by the band of their first group and of their last."""
+    """The number of problems with each pair of bands: that of the first group, and that of the last."""
     most: list[Change]
+    """The problems whose pass rate rose the most."""
     headings: tuple[str, ...] = BANDS
 
 
 def with_training_counts(problem: Problem, counts: FirstAndLast, key: str) -> Problem:
-    """Add its last counts to `model_counts`. Those that its own columns describe stay at the end."""
+    """Return the problem with its last counts from training added to `model_counts`.
+
+    The counts that its own columns describe stay at the end.
+    """
     rollouts, successes = counts.last_rollouts, counts.last_successes
     own = ModelCounts(
         model=TRAINING,
@@ -45,7 +49,7 @@ def with_training_counts(problem: Problem, counts: FirstAndLast, key: str) -> Pr
         samples=None,
     )
     others = [each for each in problem.model_counts or () if each["key"] != key]
-    place = max(len(others) - bool(problem.rollouts), 0)
+    place = len(others) - 1 if problem.rollouts and others else len(others)
     return problem.changed({"model_counts": [*others[:place], own, *others[place:]]})
 
 
@@ -58,7 +62,8 @@ def learnt(step: Step, phases: list[int]) -> Learnt | None:
     for row in rows:
         if (own := counts.pop(row["id"], None)) and own.steps > 1 and not row["prefix"]:
             bands[band(own.first_successes, own.first_rollouts), band(own.last_successes, own.last_rollouts)] += 1
-            if _gain(change := Change(row["id"], row["question"], own)) > 0:
+            change = Change(row["id"], row["question"], own)
+            if _gain(change) > 0:
                 gains = nlargest(_MOST_SHOWN, [*gains, change], key=_gain)
     return Learnt(bands, gains) if bands else None
 

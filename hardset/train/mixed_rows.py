@@ -9,13 +9,17 @@ _OF_IMAGES = ("pixel_values", "image_grid_thw", "pixel_attention_mask", "image_s
 
 class MixedRowsTrainer(GRPOTrainer):  # type: ignore[misc]
     def _tokenize_prompts(self, prompts: Any) -> Any:
-        """For a row with no image, processors want an empty list."""
+        """Tokenize as TRL does, but give a row with no image an empty list, which is what processors want."""
         tokens, images, fields = super()._tokenize_prompts(prompts)
-        return tokens, images and [each or [] for each in images], fields
+        if images:
+            images = [each or [] for each in images]
+        return tokens, images, fields
 
     def _generate_single_turn(self, tokens: Any, images: Any, *others: Any, **named: Any) -> Any:
-        """And vLLM wants None."""
-        return super()._generate_single_turn(tokens, images and [each or None for each in images], *others, **named)
+        """Generate as TRL does, but give a row with no image None, which is what vLLM wants."""
+        if images:
+            images = [each or None for each in images]
+        return super()._generate_single_turn(tokens, images, *others, **named)
 
     def _generate_and_score_completions(self, inputs: Any) -> dict[str, Any]:
         batch: dict[str, Any] = super()._generate_and_score_completions(inputs)

@@ -19,13 +19,13 @@ from hardset.train import health
 from hardset.train.checkpoints import FINAL, Record, counts_over
 from hardset.train.checks import check
 from hardset.train.config import grpo_values
-from hardset.train.launch import Chain
+from hardset.train.launch import JobChain
 from hardset.train.learnt import with_training_counts
+from hardset.train.phase_members import PhaseMembers
 from hardset.train.rows import write_rows
 from hardset.train.schedule import phase_settings
 from hardset.train.settings import TrainSettings
 from hardset.train.stages.train import TrainedPhase, TrainFigures
-from hardset.train.survivors import Survivors
 from hardset.train.warmup import warm_up
 
 _MEANS = {
@@ -40,11 +40,13 @@ _MEANS = {
 
 
 def train(source: Source, out: Output, session: Session, settings: TrainSettings) -> TrainFigures:
-    chain = Chain(check(settings), out.folder, session)
+    """Train through SFT and each phase in turn, and write the rows with their counts from training."""
+    chain = JobChain(check(settings), out.folder, session)
     encoder = Encoder(chain.model, settings.trusts_code)
     of_phase = cache(partial(phase_settings, settings, source.manifest))
     priors = RankingPriors.of(source, settings.prior, policy_key=None) if settings.rerank_rollouts else None
-    survivors, longest = Survivors(out.scratch, session.grader, priors), 0
+    members = PhaseMembers(out.scratch, session.grader, priors)
+    longest = 0
 
     def admitted() -> Iterator[tuple[Problem, Messages, None]]:
         nonlocal longest
@@ -52,21 +54,23 @@ def train(source: Source, out: Output, session: Session, settings: TrainSettings
         for problem, fault in counted("train (reading)", source, source.count):
             prompt = messages_for(problem, settings.templates)
             try:
-                if not (fault := fault or unusable(problem, session.grader)):
+                fault = fault or unusable(problem, session.grader)
+                if not fault:
                     length = _prompt_length(problem, prompt, encoder, of_phase, _reach(problem, last, settings))
             except RowError as error:
                 fault = error
-            survivors.shelf.append(Row(problem, fault))
+            members.stored_rows.append(Row(problem, fault))
             if not (fault or problem.is_held_out):
-                survivors.add(problem, prompt)
+                members.add(problem, prompt)
                 longest = max(longest, length)
                 yield problem, prompt, None
 
     figures = TrainFigures()
-    with closing(survivors.shelf):
-        write_rows(rows := out.scratch / "rows.arrow", admitted())
-        if survivors.last_phase >= 0:
-            planned = [phase for phase in range(survivors.last_phase + 1) if of_phase(phase).steps[0]]
+    with closing(members.stored_rows):
+        rows = out.scratch / "rows.arrow"
+        write_rows(rows, admitted())
+        if members.last_phase >= 0:
+            planned = [phase for phase in range(members.last_phase + 1) if of_phase(phase).steps[0]]
             if not (planned or settings.sft_epochs):
                 raise HardsetError("steps is 0 for every phase that the input has, so there is nothing to train")
             for phase in planned:
@@ -79,19 +83,19 @@ def train(source: Source, out: Output, session: Session, settings: TrainSettings
                 selector = None
                 if settings.selection == "adaptive":
                     group_size = of_phase(phase).group_size[0]
-                    selector = survivors.selector(phase, counts_over(chain.records), group_size, settings.seed)
-                record = chain.train(f"phase-{phase}", rows, survivors.of(phase), room, of_phase(phase), selector)
+                    selector = members.selector(phase, counts_over(chain.records), group_size, settings.seed)
+                record = chain.train(f"phase-{phase}", rows, members.of(phase), room, of_phase(phase), selector)
                 figures.training.append(_trained_phase(phase, record))
                 out.notes.extend(_warnings(phase, record))
                 if coming and settings.rerank_rollouts and phase >= settings.rerank_from:
                     policy, cap = chain.policy(of_phase(phase)), settings.rerank_rollouts
-                    figures.reranked.append(survivors.rerank(phase, coming, policy, record.recent, cap, settings.seed))
+                    figures.reranked.append(members.rerank(phase, coming, policy, record.recent, cap, settings.seed))
             chain.checkpoints.conclude([record.name for record in chain.records])
             figures.steps_run, figures.checkpoint = chain.steps_run, FINAL
-        elif any(not fault for _, fault in survivors.rows()):
+        elif any(not fault for _, fault in members.rows()):
             raise HardsetError("every usable row of the input is held out for validation, so there is nothing to train")
         trained = counts_over(chain.records)
-        for problem, fault in survivors.rows():
+        for problem, fault in members.rows():
             if own := trained.get(problem.id):
                 problem = with_training_counts(problem, own, chain.records[-1].fingerprint)
             out.put(problem, fault)
@@ -99,7 +103,7 @@ def train(source: Source, out: Output, session: Session, settings: TrainSettings
 
 
 def _reach(problem: Problem, last: int, settings: TrainSettings) -> int:
-    """The last phase that it may come to be in."""
+    """Return the last phase that a problem may come to be in."""
     own = problem.phase or 0
     return last if settings.rerank_rollouts and own >= settings.rerank_from else own
 
@@ -107,9 +111,10 @@ def _reach(problem: Problem, last: int, settings: TrainSettings) -> int:
 def _prompt_length(
     problem: Problem, prompt: Messages, encoder: Encoder, of_phase: Callable[[int], TrainSettings], last: int
 ) -> int:
-    """TRL has no limit on it, so that is checked here."""
+    """Return the tokens of a prompt. Raises RowError if it does not fit the context, which TRL does not check."""
     settings = max(map(of_phase, range(last + 1)), key=lambda own: own.max_tokens)
-    length = len(encoder.encode(attach(prompt, problem.images), settings)[0])
+    tokens, _ = encoder.encode(attach(prompt, problem.images), settings)
+    length = len(tokens)
     if encoder.context and length + settings.max_tokens > encoder.context:
         sizes = f"{length} prompt tokens and max_tokens={settings.max_tokens}"
         raise RowError("prompt_too_long", f"{sizes} do not fit the context of {encoder.context}")

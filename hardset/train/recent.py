@@ -17,10 +17,10 @@ Outcomes = list[tuple[str, float | None]]
 
 
 class FirstAndLast(NamedTuple):
-    """A problem's counts in the first step that had it, and in the last."""
+    """Holds a problem's counts in the first step that had it, and in the last."""
 
     steps: int
-    """How many steps had it."""
+    """The number of steps that had the problem."""
     first_rollouts: int
     first_successes: int
     last_rollouts: int
@@ -32,7 +32,10 @@ class FirstAndLast(NamedTuple):
 
 
 def note(workspace: Path, step: int, process: int, outcomes: Outcomes) -> None:
-    """A file for each step, so that one that is done again after an interruption counts once."""
+    """Save one process's outcomes of a step.
+
+    Each step has its own file, so that one that is done again after an interruption counts once.
+    """
     write_atomically(workspace / f"outcomes-{step}-{process}.json", json.dumps(outcomes))
 
 
@@ -45,8 +48,9 @@ def counts(workspace: Path, steps: int, ranks_by_partial_rewards: bool) -> dict[
     for step, scored in _by_step(workspace):
         if 4 * step >= 3 * steps:
             found |= _counted(scored)
-            for name in {name for name, reward in scored if ranks_by_partial_rewards and 0 < reward < 1}:
-                del found[name]
+            if ranks_by_partial_rewards:
+                for name in {name for name, reward in scored if 0 < reward < 1}:
+                    del found[name]
     return found
 
 
@@ -60,14 +64,17 @@ def first_and_last(workspace: Path) -> dict[str, FirstAndLast]:
 
 
 def _by_step(workspace: Path) -> Iterator[tuple[int, list[tuple[str, float]]]]:
+    """Yield each step in order, with the id and the reward of each of its rollouts that was scored."""
     files: dict[int, list[Path]] = {}
     for path in sorted(workspace.glob("outcomes-*.json")):
-        files.setdefault(int(path.name.split("-")[1]), []).append(path)
+        _, step_number, *_ = path.name.split("-")
+        files.setdefault(int(step_number), []).append(path)
     for step, paths in sorted(files.items()):
         outcomes = (outcome for path in paths for outcome in json.loads(path.read_bytes()))
         yield step, [(name, reward) for name, reward in outcomes if reward is not None]
 
 
 def _counted(scored: list[tuple[str, float]]) -> dict[str, tuple[int, int]]:
+    """Return the rollouts and successes of each id."""
     successes = Counter(name for name, reward in scored if reward == 1)
     return {name: (rollouts, successes[name]) for name, rollouts in Counter(name for name, _ in scored).items()}

@@ -18,7 +18,7 @@ from hardset.train.shuffler import Shuffler
 
 
 class _Sampled(NamedTuple):
-    """One completion, as TRL's generation gives it. The last two are None unless vLLM made it."""
+    """Holds one completion, as TRL's generation gives it. The last two fields are None unless vLLM made it."""
 
     tokens: list[int]
     logprobs: Any
@@ -29,17 +29,17 @@ class _Group(NamedTuple):
     name: Hashable
     completions: list[_Sampled]
     rewards: torch.Tensor
-    """`[group size, reward functions]`."""
+    """The rewards, as `[group size, reward functions]`."""
     is_live: bool
 
 
 class RefillingTrainer(SelectingTrainer):
     def __init__(self, *arguments: Any, refill: int = 0, **named: Any) -> None:
-        """`refill` is the most further batches for a step."""
+        """Set up the trainer. `refill` is the most further batches for a step."""
         super().__init__(*arguments, **named)
         self._refill = refill
         self._kept: list[_Group] = []
-        """Set while TRL is being given the groups that were kept."""
+        """The groups that were kept, while TRL is being given them. At other times it is empty."""
         if not refill:
             return
         if self.tools or self.environment_factories or self.rollout_func or not isinstance(self.train_dataset, Dataset):
@@ -77,7 +77,7 @@ class RefillingTrainer(SelectingTrainer):
         return tuple(None if part[0] is None else list(part) for part in zip(*own, strict=True))
 
     def _kept_rewards(self) -> torch.Tensor | None:
-        """Return the rewards of the kept groups, if it is those that are being scored. None is graded twice."""
+        """Return the rewards of the kept groups, if it is those that are being scored, so that none is graded twice."""
         return torch.cat([group.rewards for group in self._kept]) if self._kept else None
 
     def _one_batch(self, loaded: Any) -> list[_Group]:

@@ -35,7 +35,10 @@ _SCHEMA = pa.schema(
 
 
 def write_rows(path: Path, rows: Iterable[tuple[Problem, Messages, Messages | None]]) -> None:
-    """Problems with their prompts and, for SFT, completions. They are mapped from disk, and never all in memory."""
+    """Write problems with their prompts and, for SFT, completions.
+
+    The trainer maps the file from disk, so the rows are never all in memory.
+    """
     records = (
         {"prompt": prompt, "completion": reply, "id": row.id, "prefix": row.prefix, "problem": pickle.dumps(row)}
         for row, prompt, reply in rows
@@ -48,7 +51,7 @@ def write_rows(path: Path, rows: Iterable[tuple[Problem, Messages, Messages | No
 def read_rows(
     path: Path, order: Sequence[int], columns: Sequence[str], shows_images: bool, shared: Mapping[str, Any] = {}
 ) -> Dataset:
-    """`shared` are further columns, the same in every row."""
+    """Return the rows at these places as a Dataset. `shared` are further columns, the same in every row."""
     rows = Dataset.from_file(str(path)).select(order, keep_in_memory=True)
     if shared:
         rows = rows.map(lambda _: dict(shared))

@@ -14,9 +14,8 @@ from hardset.train.settings import TrainSettings
 def phase_settings(settings: TrainSettings, manifest: Manifest | None, phase: int) -> TrainSettings:
     """Return the settings with one value each for `steps` and `group_size`, and the phase's limit as `max_tokens`."""
     earlier = [step for step in (manifest.lineage() if manifest else []) if step.stage == CURRICULUM.name]
-    return _of_phase(
-        settings, phase, dict(for_phase(CurriculumFigures.of(earlier[-1]).phases, phase)) if earlier else {}
-    )
+    planned = dict(for_phase(CurriculumFigures.of(earlier[-1]).phases, phase)) if earlier else {}
+    return _of_phase(settings, phase, planned)
 
 
 def phases_of_a_recipe(settings: TrainSettings, earlier: Sequence[StageSettings]) -> list[TrainSettings]:
@@ -32,7 +31,11 @@ def phases_of_a_recipe(settings: TrainSettings, earlier: Sequence[StageSettings]
 
 
 def _of_phase(settings: TrainSettings, phase: int, planned: Mapping[str, Any]) -> TrainSettings:
-    own = {name: for_phase(getattr(settings, name), phase) for name in ("steps", "group_size")}
-    values = {name: (own[name] if name in settings.model_fields_set else planned.get(name, own[name]),) for name in own}
+    """Return one phase's settings. What the user set for `train` wins over what the curriculum `planned`."""
+    values: dict[str, Any] = {}
+    for name in ("steps", "group_size"):
+        own = for_phase(getattr(settings, name), phase)
+        value = own if name in settings.model_fields_set else planned.get(name, own)
+        values[name] = (value,)
     limit = for_phase(settings.token_limits, phase) if settings.token_limits else planned.get("token_limit")
     return settings.model_copy(update={**values, "max_tokens": limit or settings.max_tokens})

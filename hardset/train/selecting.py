@@ -58,13 +58,13 @@ class SelectingTrainer(MixedRowsTrainer):
         return of_all[size * self.accelerator.process_index :][:size]
 
     def _learn_from(self, accuracy: torch.Tensor) -> None:
-        """`accuracy` is `[groups, group size]`, of all the processes."""
+        """Give the selector the accuracy of every group of all the processes, as `[groups, group size]`."""
         if self.selector is not None and self.model.training:
             for name, rewards in zip(self._picked, accuracy.tolist(), strict=True):
                 self.selector.update(name, rewards)
 
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
-        """The trainer's own state is written last, and marks a checkpoint as whole."""
+        """Save the selector's state, and then the trainer's, which comes last and marks a checkpoint as whole."""
         if self.selector is not None and self.args.should_save:
             folder = Path(self._get_output_dir(trial), f"{PREFIX_CHECKPOINT_DIR}-{self.state.global_step}")
             folder.mkdir(parents=True, exist_ok=True)

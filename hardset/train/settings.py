@@ -37,58 +37,62 @@ _DERIVED = {
 
 
 def _as_name(value: Any) -> Any:
-    """The papers write Dr. GRPO and GRPO-AD."""
+    """Return an algorithm's name as the settings spell it. The papers write Dr. GRPO and GRPO-AD."""
     return re.sub(r"[\s.-]+", "_", value.strip().lower()) if isinstance(value, str) else value
 
 
 class TrainSettings(StageSettings, Rewarding, WithPriors, Prompting, Sampling, Model):
     algorithm: Annotated[AlgorithmName, BeforeValidator(_as_name)] = "dgpo"
-    """How rewards become advantages, and the loss that goes with it."""
+    """The RL algorithm, which sets how rewards become advantages and the loss that goes with them."""
     advantage_options: Options = Field(default_factory=dict)
     """Options of the algorithm's advantage, such as dgae = false or dqw = false for dgpo."""
     steps: Annotated[tuple[Annotated[int, Field(ge=0)], ...], Commas, Field(min_length=1)] = (32, 64, 32)
-    """Optimizer steps in each phase, the broad stage first. The last value repeats, and 0 skips a phase.
+    """The number of optimizer steps in each phase, the broad stage first. The last value repeats, and 0 skips a phase.
     Default: the curriculum's, else 32,64,32."""
     group_size: Annotated[tuple[Annotated[int, Field(ge=2)], ...], Commas, Field(min_length=1)] = (8,)
-    """Rollouts for each prompt in each phase. The last value repeats. Default: the curriculum's, else 8."""
+    """The number of rollouts for each prompt in each phase. The last value repeats.
+    Default: the curriculum's, else 8."""
     token_limits: Annotated[tuple[Annotated[int, Field(ge=1)], ...], Commas] = ()
     """The longest completion in each phase. The last value repeats. Default: the curriculum's, else max_tokens."""
     selection: Literal["uniform", "adaptive"] = "uniform"
     """How a phase's prompts are chosen: by shuffling, or by their chance of giving a group whose rewards differ."""
     refill: int = Field(0, ge=0, le=100)
-    """DAPO's dynamic sampling: the most further batches that a step generates, to fill itself with live groups."""
+    """The most further batches that a step generates to fill itself with live groups, as in DAPO's dynamic sampling."""
     prompts_per_step: int = Field(32, ge=1)
-    """Prompts in one optimizer step, over all processes. A phase with fewer repeats them."""
+    """The number of prompts in one optimizer step, over all processes. A phase with fewer repeats them."""
     batch_size: int = Field(8, ge=1)
     """The most completions in one process's forward and backward pass. Lower it if memory runs out."""
     learning_rate: float = Field(1e-6, gt=0)
-    """Held constant."""
+    """The learning rate of the RL phases. It is held constant."""
     rerank_rollouts: int = Field(16, ge=0, le=MOST_ROLLOUTS)
-    """The most samples for a problem when a phase's are ranked again for the next. 0 keeps the input's phases."""
+    """The most rollouts for a problem when one phase's problems are ranked again for the next. 0 keeps the input's
+    phases."""
     rerank_from: int = Field(1, ge=0)
-    """The first phase after which that is done. 0 also ranks every problem after the broad stage."""
+    """The first phase after which the problems are ranked again. 0 also ranks every problem after the broad stage."""
     store: Path | None = None
-    """The rollout store, for that ranking and the arena. Default: as in the other stages."""
+    """The rollout store for ranking between phases and for the SFT arena. Default: as in the other stages."""
     engine: Literal["transformers", "vllm", "openai"] | None = None
-    """What samples for those two. No server can, so openai means the default. With transformers, so does TRL."""
+    """The engine that samples for ranking and for the SFT arena. No server can, so openai means the default. With
+    transformers, TRL samples with transformers too."""
     engine_options: Options = Field(default_factory=dict)
-    """Arguments for that engine, such as tensor_parallel_size."""
+    """Arguments for the engine that samples for ranking and the SFT arena, such as tensor_parallel_size."""
     sft_epochs: float = Field(0, ge=0)
-    """Passes of supervised training before the first phase. Default: 1 with sft_input or arena_folds, else 0."""
+    """The number of passes of supervised training before the first phase. Default: 1 with sft_input or arena_folds,
+    else 0."""
     sft_input: str | None = None
     """The output of `hardset sft`, or any problems with solutions. Default: the input's own solutions."""
     sft_learning_rate: float = Field(1e-5, gt=0)
-    """Held constant."""
+    """The learning rate of supervised training. It is held constant."""
     sft_examples_per_step: int = Field(32, ge=1)
-    """Examples in one optimizer step, over all processes."""
+    """The number of examples in one optimizer step of supervised training, over all processes."""
     arena_folds: int = Field(1, ge=1, le=100)
     """Split the SFT data into folds, and learn from each later one only what the model then fails. DRIVE has 5."""
     processes: int | None = Field(None, ge=1)
-    """Training processes on this machine. Default: one for each GPU, else 1."""
+    """The number of training processes on this machine. Default: one for each GPU, else 1."""
     save_steps: int = Field(16, ge=1)
-    """Steps between the checkpoints that an interrupted phase resumes from."""
+    """The number of steps between the checkpoints that an interrupted phase resumes from."""
     keep_checkpoints: bool = False
-    """Leave each of those checkpoints in its phase's folder, so that `eval` can score the model as it was then."""
+    """Leave every checkpoint in its phase's folder, so that `eval` can score the model as it was then."""
     lora: Options = Field(default_factory=dict)
     """Settings of PEFT's LoraConfig, such as r = 16. Each phase's adapter is merged into its model."""
     trl: Options = Field(default_factory=dict)
@@ -102,7 +106,10 @@ class TrainSettings(StageSettings, Rewarding, WithPriors, Prompting, Sampling, M
 
     @property
     def suits_vllm(self) -> bool:
-        """TRL does not tell vLLM the processor's options, so it would be shown other images than the loss."""
+        """Say whether vLLM may generate the rollouts.
+
+        TRL does not tell vLLM the processor's options, so with those it would be shown other images than the loss.
+        """
         return self.engine != "transformers" and not self.processor_kwargs
 
     @model_validator(mode="before")
@@ -114,7 +121,8 @@ class TrainSettings(StageSettings, Rewarding, WithPriors, Prompting, Sampling, M
     @field_validator("trl")
     @classmethod
     def _leaves_the_shape_alone(cls, value: dict[str, Any]) -> dict[str, Any]:
-        for key in sorted(value.keys() & _DERIVED.keys()):
+        if derived := value.keys() & _DERIVED.keys():
+            key = min(derived)
             raise ValueError(f"'{key}' is set for each phase; use {_DERIVED[key]}")
         return value
 
@@ -127,7 +135,8 @@ class TrainSettings(StageSettings, Rewarding, WithPriors, Prompting, Sampling, M
 
 class EvalSettings(StageSettings, Storing, PolicySettings):
     rollouts: int | None = Field(None, ge=1, le=MOST_ROLLOUTS)
-    """Samples for each problem. Default: MathForge's, which is 32 for aime24, aime25 and amc23, else 4."""
+    """The number of rollouts for each problem. Default: MathForge's, which is 32 for aime24, aime25 and amc23,
+    else 4."""
     pass_at: Annotated[tuple[Annotated[int, Field(ge=1)], ...], Commas] = ()
     """The values of k for pass@k. Default: the powers of two up to rollouts."""
     baseline: Endpoint
@@ -149,7 +158,7 @@ class EvalSettings(StageSettings, Storing, PolicySettings):
         return values | {"baseline": inherit(Endpoint.pick(values), own) if own else {}}
 
     def of_the_baseline(self) -> Self:
-        """The same prompt and sampling, for the other model."""
+        """Return the settings for the baseline, with the same prompt and sampling."""
         return self.model_copy(update=dict(self.baseline))
 
     @model_validator(mode="after")

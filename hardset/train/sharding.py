@@ -12,7 +12,7 @@ _GATHER = "stage3_gather_16bit_weights_on_model_save"
 
 class Sharding(NamedTuple):
     stage: int = 0
-    """As ZeRO counts: 1 shards the optimizer's state, 2 the gradients too, and 3 the weights too, as FSDP does."""
+    """The ZeRO stage: 1 shards the optimizer's state, 2 the gradients too, and 3 the weights too, as FSDP does."""
     is_deepspeed: bool = False
     offloads_optimizer: bool = False
     offloads_weights: bool = False
@@ -23,14 +23,19 @@ class Sharding(NamedTuple):
 def sharding_of(table: Mapping[str, Any], processes: int) -> Sharding:
     if table.get("deepspeed"):
         zero = _nested(table, "deepspeed").get("zero_optimization", {})
-        stage = zero.get("stage", 0) if isinstance(zero.get("stage", 0), int) else 0
+        stage = zero.get("stage", 0)
+        if not isinstance(stage, int):
+            stage = 0
         optimizer, weights = (
             zero.get(key, {}).get("device") in ("cpu", "nvme") for key in ("offload_optimizer", "offload_param")
         )
-        return Sharding(stage, True, optimizer, weights, loads_once=stage == 3)
+        return Sharding(
+            stage, is_deepspeed=True, offloads_optimizer=optimizer, offloads_weights=weights, loads_once=stage == 3
+        )
     if table.get("fsdp") and processes > 1:
         offloads = _fsdp_has(table, "cpu_offload") or "offload" in str(table["fsdp"])
-        return Sharding(3, False, offloads, offloads, _fsdp_has(table, "cpu_ram_efficient_loading"))
+        loads_once = _fsdp_has(table, "cpu_ram_efficient_loading")
+        return Sharding(stage=3, offloads_optimizer=offloads, offloads_weights=offloads, loads_once=loads_once)
     return Sharding()
 
 
@@ -42,7 +47,8 @@ def needed_to_shard(table: Mapping[str, Any]) -> dict[str, Any]:
     """Return the settings without which a sharded run fails late."""
     if table.get("deepspeed"):
         config = _nested(table, "deepspeed")
-        if (zero := config.get("zero_optimization", {})).get("stage") == 3:  # or no weights that load are saved
+        zero = config.get("zero_optimization", {})
+        if zero.get("stage") == 3:  # without gathering, the weights that are saved do not load
             return {"deepspeed": config | {"zero_optimization": zero | {_GATHER: True}}}
     elif table.get("fsdp"):  # or every process holds all the gradients while they accumulate
         config = _nested(table, "accelerator_config")

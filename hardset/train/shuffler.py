@@ -23,7 +23,7 @@ class Shuffler:
         return [_order(self._rows, f"{self._seed}/{done}")[place] for done, place in places]
 
     def update(self, id: Hashable, rewards: Iterable[float | None]) -> None:
-        """It learns nothing."""
+        """Do nothing, as a shuffler does not learn from rewards."""
 
     def state_dict(self) -> dict[str, Any]:
         return {"format": STATE_FORMAT, "given": self._given}

@@ -11,7 +11,7 @@ from hardset.train.recent import FirstAndLast
 def selector_for(
     problems: Iterable[Problem], trained: Mapping[str, FirstAndLast], group_size: int, seed: int
 ) -> Selector:
-    """Start from training's own last counts, else the row's, else another model's, else a prediction."""
+    """Make a selector from training's own last counts, else the row's, else another model's, else a prediction."""
     counts, rates, sources, parents = {}, {}, {}, {}
     for problem in problems:
         sources[problem.id] = (problem.source, problem.task_kind)
@@ -20,7 +20,8 @@ def selector_for(
         elif problem.rollouts:
             counts[problem.id] = (Tally.recorded(problem).total_reward, problem.rollouts)
         elif problem.model_counts:
-            counts[problem.id] = (problem.model_counts[-1]["successes"], problem.model_counts[-1]["rollouts"])
+            latest = problem.model_counts[-1]
+            counts[problem.id] = (latest["successes"], latest["rollouts"])
         elif problem.predicted_pass_rate is not None:
             rates[problem.id] = problem.predicted_pass_rate
         if problem.prefix:

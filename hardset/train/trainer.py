@@ -20,8 +20,9 @@ log = logging.getLogger("hardset")
 
 
 class HardsetTrainer(RefillingTrainer):
-    """Takes GRPOTrainer's arguments. The first reward function is taken to be the accuracy.
+    """Trains as GRPOTrainer does, with its arguments and a choice of algorithm.
 
+    The first reward function is taken to be the accuracy.
     `algorithm` brings its own settings for those that `args` has at TRL's defaults, unless `keep_args` is set.
     `selector` picks each step's prompts by their `id`, and learns from their accuracy. `refill` is the most further
     batches that a step generates, to fill itself with live groups.
@@ -71,7 +72,7 @@ class HardsetTrainer(RefillingTrainer):
         if self._penalises_length:  # a length alone does not make a completion scorable
             rewards[rewards[:, :-1].isnan().all(1)] = torch.nan
         self._gathered_rewards = rewards
-        for row, own, accuracy in zip(inputs, tokens, self._mine(rewards)[:, 0].tolist(), strict=True):
+        for row, own, accuracy in zip(inputs, tokens, self._of_this_process(rewards)[:, 0].tolist(), strict=True):
             self._log_metric("completions/looping_ratio", health.is_looping(own))
             if not math.isnan(accuracy):
                 self._log_metric("accuracy", accuracy)
@@ -92,7 +93,7 @@ class HardsetTrainer(RefillingTrainer):
             return batch
         accuracy = {"accuracy": each[..., 0]} if "accuracy" in algorithms.keywords(self.algorithm) else {}
         values = getattr(advantages, self.algorithm)(totals, **accuracy, **self._options).flatten()
-        batch["advantages"] = self._mine(values)
+        batch["advantages"] = self._of_this_process(values)
         logged = self._logs["advantages"]
         for _ in range(min(len(values), len(logged))):
             logged.pop()
@@ -100,7 +101,7 @@ class HardsetTrainer(RefillingTrainer):
         if self.algorithm == "gpg":  # the ratio is then 1, and nothing is clipped
             batch.pop("old_per_token_logps", None)
         if self.algorithm == "dgpo":  # its loss is a mean over the tokens of the valid groups
-            own = skipping.loss_tokens(batch)[self._mine(valid.repeat_interleave(group_size))].sum()
+            own = skipping.loss_tokens(batch)[self._of_this_process(valid.repeat_interleave(group_size))].sum()
             # With no valid group only a KL term is left, and dividing that by nothing would blow it up.
             if tokens := self.accelerator.gather(own).sum():
                 batch["num_items_in_batch"] = tokens
@@ -108,7 +109,7 @@ class HardsetTrainer(RefillingTrainer):
 
     def compute_loss(self, model: Any, inputs: Any, *others: Any, **named: Any) -> Any:
         scale = 1.0
-        if self.model.training and skipping.is_sound(self):
+        if self.model.training and skipping.is_safe(self):
             # Every process keeps as many, as TRL gathers a figure for each completion.
             size = int(self.accelerator.gather(skipping.live(inputs).sum()).max())
             # A step's last pass is always made: the optimizer treats no gradient and a gradient of 0 differently.
@@ -116,17 +117,19 @@ class HardsetTrainer(RefillingTrainer):
             if not (size or self.accelerator.sync_gradients or self.is_deepspeed_enabled or self.is_fsdp_enabled):
                 return torch.zeros((), device=self.accelerator.device, requires_grad=True)
             if size < len(inputs["advantages"]):
-                inputs, scale = skipping.thinned(inputs, max(size, 1), self.loss_type)
+                inputs, scale = skipping.without_dead_completions(inputs, max(size, 1), self.loss_type)
         return super().compute_loss(model, inputs, *others, **named) * scale
 
     def log(self, logs: dict[str, float], *others: Any, **named: Any) -> None:
         super().log(logs, *others, **named)
         history = [step for step in self.state.log_history if "live_groups" in step]
-        for name, text in health.concerns(history) if len(history) >= health.WINDOW else ():
+        if len(history) < health.WINDOW:
+            return
+        for name, text in health.concerns(history):
             if name not in self._warned and self.accelerator.is_main_process:
                 self._warned.add(name)
                 log.warning("step %d: %s", self.state.global_step, text)
 
-    def _mine(self, gathered: torch.Tensor) -> torch.Tensor:
-        """This process's share. A group may straddle two processes."""
+    def _of_this_process(self, gathered: torch.Tensor) -> torch.Tensor:
+        """Return this process's share of a tensor that was gathered from all. A group may straddle two processes."""
         return gathered.chunk(self.accelerator.num_processes)[int(self.accelerator.process_index)]

@@ -12,7 +12,7 @@ from hardset.data.digest import digest
 from hardset.data.folder import ARENA, Output
 from hardset.data.problem import Problem
 from hardset.data.spool import DiskList
-from hardset.difficulty.settings import TWICE
+from hardset.difficulty.settings import HARD_COPIES
 from hardset.difficulty.sft import is_hard, reference_reply
 from hardset.difficulty.stages.sft import SFT
 from hardset.errors import HardsetError, RowError
@@ -24,7 +24,8 @@ from hardset.rollout.scheduler import schedule
 from hardset.rollout.solver import Solver
 from hardset.tasks.base import Grader
 from hardset.tasks.grader import unusable
-from hardset.train.launch import Chain
+from hardset.train.job import JobRow
+from hardset.train.launch import JobChain
 from hardset.train.rows import write_rows
 from hardset.train.settings import TrainSettings
 from hardset.train.stages.train import SftFold
@@ -37,12 +38,13 @@ class _Example(NamedTuple):
 
 
 def warm_up(
-    source: Source, out: Output, chain: Chain, encoder: Encoder, grader: Grader, settings: TrainSettings
+    source: Source, out: Output, chain: JobChain, encoder: Encoder, grader: Grader, settings: TrainSettings
 ) -> list[SftFold]:
+    """Run supervised training on each fold in turn, and return the figures of each."""
     held_out = {problem.family_id for problem in source.problems() if problem.is_held_out}
     if settings.sft_input:
         source = Source(settings.sft_input, Reading())
-    shelf: DiskList[Problem] = DiskList(out.scratch)
+    stored_problems: DiskList[Problem] = DiskList(out.scratch)
     examples: list[_Example] = []
     left_out: Counter[str] = Counter()
 
@@ -53,46 +55,50 @@ def warm_up(
             try:
                 if fault := fault or unusable(problem, grader):
                     raise fault
-                text, copies = _lesson(problem, source, grader)
+                text, copies = _text_and_copies(problem, source, grader)
                 prompt, reply = messages_for(problem, settings.templates), [{"role": "assistant", "content": text}]
                 encoder.encode([*attach(prompt, problem.images), *reply], settings)
             except RowError as error:
                 left_out[error.reason] += 1
                 continue
             for _ in range(copies):
-                examples.append(_Example(len(shelf), problem.family_id, digest([problem.id, prompt, text])[:32]))
-                shelf.append(replace(problem, solution=text, extra=_given_columns(problem)))
+                examples.append(
+                    _Example(len(stored_problems), problem.family_id, digest([problem.id, prompt, text])[:32])
+                )
+                stored_problems.append(replace(problem, solution=text, extra=_given_columns(problem)))
                 yield problem, prompt, reply
 
-    with closing(shelf):
-        write_rows(path := out.scratch / "examples.arrow", admitted())
+    with closing(stored_problems):
+        path = out.scratch / "examples.arrow"
+        write_rows(path, admitted())
         why = ", ".join(f"{reason} {count:,}" for reason, count in left_out.items())
         if not examples:
             raise HardsetError(f"no row of {source.input.name} can be taught ({why}); give solutions, or sft_epochs 0")
-        out.notes.extend([f"Rows left out of SFT: {why}."] if why else [])
+        if why:
+            out.notes.append(f"Rows left out of SFT: {why}.")
         rounds = []
         for number, fold in enumerate(_folds(examples, settings.arena_folds, settings.seed)):
-            taught = _failed(fold, shelf, chain.policy(settings), out) if number else fold
+            taught = _failed(fold, stored_problems, chain.policy(settings), out) if number else fold
             done: dict[str, Any] = {"steps": 0, "loss": None}
             if taught:
-                record = chain.train(
-                    f"sft-{number}", path, [(each.place, each.content) for each in taught], 0, settings
-                )
+                members = [JobRow(each.place, each.content) for each in taught]
+                record = chain.train(f"sft-{number}", path, members, longest_prompt=0, settings=settings)
                 done = {"steps": record.steps, "loss": record.mean("loss")}
             rounds.append(SftFold(fold=number, examples=len(fold), taught=len(taught), **done))
-            for each in taught if settings.arena_folds > 1 else ():
-                out.repeat(ARENA, shelf[each.place])
+            if settings.arena_folds > 1:
+                for each in taught:
+                    out.repeat(ARENA, stored_problems[each.place])
     return rounds
 
 
-def _lesson(problem: Problem, source: Source, grader: Grader) -> tuple[str, int]:
-    """What to teach, and how often. `hardset sft` has chosen both already."""
+def _text_and_copies(problem: Problem, source: Source, grader: Grader) -> tuple[str, int]:
+    """Return the text to teach, and how many times. For its own output, `hardset sft` has chosen both already."""
     lineage = source.manifest.lineage() if source.manifest else []
     if "completion_origin" in problem.extra and any(step.stage == SFT.name for step in lineage):  # select keeps it
         return problem.extra["completion"][-1]["content"], 1
     if not (text := reference_reply(problem, grader)):
         raise RowError("no_solution", "it has no verified solution")
-    return text, TWICE if is_hard(problem) else 1
+    return text, HARD_COPIES if is_hard(problem) else 1
 
 
 def _given_columns(problem: Problem) -> dict[str, Any]:
@@ -102,7 +108,7 @@ def _given_columns(problem: Problem) -> dict[str, Any]:
 
 
 def _folds(examples: list[_Example], folds: int, seed: int) -> list[list[_Example]]:
-    """Split them by family, so that the model is never tried on a variant of what it was taught."""
+    """Split the examples by family, so that the model is never tried on a variant of what it was taught."""
     families = sorted({each.family_id for each in examples}, key=lambda name: digest([seed, name]))
     if len(families) < folds:
         raise HardsetError(f"arena_folds is {folds}, and there are {len(families)} problems to teach")
@@ -110,12 +116,13 @@ def _folds(examples: list[_Example], folds: int, seed: int) -> list[list[_Exampl
     return [[each for each in examples if fold_of[each.family_id] == fold] for fold in range(folds)]
 
 
-def _failed(fold: list[_Example], shelf: DiskList[Problem], policy: Solver, out: Output) -> list[_Example]:
+def _failed(fold: list[_Example], stored_problems: DiskList[Problem], policy: Solver, out: Output) -> list[_Example]:
+    """Return the examples that the policy fails in one attempt."""
     failed: list[_Example] = []
 
     async def work(example: _Example) -> list[_Example]:
         try:
-            return [] if all(await policy.attempts(shelf[example.place], 1)) else [example]
+            return [] if all(await policy.attempts(stored_problems[example.place], 1)) else [example]
         except RowError:
             return [example]
 

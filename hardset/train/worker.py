@@ -65,16 +65,18 @@ class _Progress(TrainerCallback):  # type: ignore[misc]
 
 
 def work(job: TrainingJob, resume: Path | None, grader: Grader) -> None:
+    """Run a job's trainer, from a checkpoint if there is one, and save its model and its log in the workspace."""
     try:
         trainer = _sft_trainer(job) if job.is_sft else _rl_trainer(job, grader)
     except ValueError as error:  # how TRL, transformers and PEFT object to a setting
         raise HardsetError(f"the trainer cannot start: {error}") from error
     trainer.remove_callback(PrinterCallback)
     with ExitStack() as stack:
-        if is_first := trainer.is_world_process_zero():
+        is_first = trainer.is_world_process_zero()
+        if is_first:
             trainer.add_callback(_Progress(job.name, stack))
         try:
-            trainer.train(resume_from_checkpoint=resume and str(resume))
+            trainer.train(resume_from_checkpoint=str(resume) if resume else None)
         except torch.OutOfMemoryError:
             raise HardsetError("out of GPU memory; lower --batch-size, --prompts-per-step or --token-limits") from None
     trainer.model.config.use_cache = True  # the trainer turns it off, and it would be saved so
@@ -144,7 +146,10 @@ def _sft_trainer(job: TrainingJob) -> Any:
 
 
 def _processor(job: TrainingJob, config: Any, encoder: Encoder) -> Any:
-    """Return None for a text model with a chat template, which leaves its tokenizer to TRL."""
+    """Return the processor or tokenizer to train with.
+
+    It is None for a text model with a chat template, which leaves its tokenizer to TRL.
+    """
     where = {"revision": job.start.commit, "trust_remote_code": config.trust_remote_code}
     side = "right" if job.is_sft else "left"
     if encoder.takes_images:
@@ -158,7 +163,10 @@ def _processor(job: TrainingJob, config: Any, encoder: Encoder) -> Any:
 
 
 def _leave_with_the_stage() -> None:
-    """The stage holds our input open. If it is killed, nothing may go on writing to its folder."""
+    """End this process when its standard input closes.
+
+    The stage holds that input open. If the stage is killed, nothing may go on writing to its folder.
+    """
     while os.read(sys.stdin.fileno(), 1):
         pass
     os._exit(1)

@@ -35,10 +35,10 @@ _WORTH_HAVING = 0.97
 
 
 class _Measured(NamedTuple):
-    """A problem of one of the samples."""
+    """Holds the measurement of a problem that is in one of the two samples."""
 
     content: bytes
-    """A hash of it, as a copy with the same id may have another gold."""
+    """A hash of the problem, as a copy with the same id may have another gold."""
     stopping: Rule
     tally: Tally
 
@@ -56,22 +56,23 @@ class Calibrated:
     def calibrate(self, source: Source, scratch: Path) -> None:
         """Measure the samples, and learn from them. Call it before anything else."""
         found, settings, whole = self._found, self._settings, source.whole()
-        chosen, places = {*found.in_full, *found.next}, dict[str, int]()
+        chosen = {*found.in_full, *found.next}
+        places: dict[str, int] = {}
         own = chosen if whole is source else {problem.id for problem in source.problems() if problem.id in chosen}
-        shelf: DiskList[Problem] = DiskList(scratch)
+        stored_problems: DiskList[Problem] = DiskList(scratch)
 
         def measure(label: str, names: Sequence[str], rule_of: Callable[[Problem], Rule]) -> None:
             for is_own in (True, False):
                 if some := [places[name] for name in names if (name in own) == is_own]:
                     solver = self._measurer.solver if is_own else self._for_other_rows
-                    self._measure_all(label, shelf, some, solver, rule_of, scratch)
+                    self._measure_all(label, stored_problems, some, solver, rule_of, scratch)
             self._learn()
 
-        with closing(shelf):
+        with closing(stored_problems):
             for problem in whole.problems():
                 if problem.id in chosen and problem.id not in places:
-                    places[problem.id] = len(shelf)
-                    shelf.append(problem)
+                    places[problem.id] = len(stored_problems)
+                    stored_problems.append(problem)
             measure("measure (a sample in full)", found.in_full, lambda each: rule_for(each, settings, is_fixed=True))
             measure("measure (a second sample)", found.next, lambda each: self.rule(each, rule_for(each, settings)))
 
@@ -96,7 +97,7 @@ class Calibrated:
         return row
 
     def figures(self) -> PriorFigures:
-        """Call it once every row is measured."""
+        """Return the figures of the priors, with the rollouts expected without them. Call it after the last row."""
         costs = {plain: _rollouts_at_each_rate(plain) for plain in {plain for plain, _ in self._rows}}
         spreads = self._beliefs.spreads
         without = sum(rows * float(spreads[group] @ costs[plain]) for (plain, group), rows in self._rows.items())
@@ -114,16 +115,19 @@ class Calibrated:
     def _measure_all(
         self,
         label: str,
-        shelf: DiskList[Problem],
+        stored_problems: DiskList[Problem],
         places: Sequence[int],
         solver: Solver,
         rule_of: Callable[[Problem], Rule],
         scratch: Path,
     ) -> None:
-        """A problem that cannot be measured is left out here, and meets its fault again in its own turn."""
+        """Measure the problems at these places, and keep their tallies.
+
+        A problem that cannot be measured is left out here, and meets its fault again in its own turn.
+        """
 
         async def work(place: int) -> None:
-            problem = shelf[place]
+            problem = stored_problems[place]
             stopping = rule_of(problem)
             try:
                 if not await solver.unusable(problem):

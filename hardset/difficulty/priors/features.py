@@ -16,8 +16,12 @@ from hardset.tasks.lookup import task_of
 
 _MOST_NAMES = 30
 _MOST_FIELDS = 8
-_AROUND_A_NUMBER = re.compile(r"(\D{0,20}?)(-?\d{0,15}\.?\d{1,20}(?:[eE][-+]?\d{1,3})?)(\D{0,20})")
-"""Such as "0.25", "25%" or "Level 3"."""
+_WORDS_BEFORE = r"\D{0,20}?"  # "Level " in "Level 3"
+_DECIMAL = r"-?\d{0,15}\.?\d{1,20}"  # "3", "-0.25" or ".5"
+_EXPONENT = r"[eE][-+]?\d{1,3}"  # "e-3"
+_WORDS_AFTER = r"\D{0,20}"  # "%" in "25%"
+_AROUND_A_NUMBER = re.compile(rf"({_WORDS_BEFORE})({_DECIMAL}(?:{_EXPONENT})?)({_WORDS_AFTER})")
+"""A number with the words around it, such as "0.25", "25%" or "Level 3"."""
 _KIND_OF_ROW = "the kind of row"
 
 
@@ -25,13 +29,13 @@ class Features(NamedTuple):
     places: dict[str, int]
     """Each problem's row in `values`, by its id."""
     values: Floats
-    """`[problems, features]`, each feature with a mean of 0."""
+    """The features, as `[problems, features]`. Each has a mean of 0."""
     priors: list[str]
     """The prior that each feature is of."""
 
 
 class FeatureCollector:
-    """A prior's meaning depends on all its values, so they are first collected from every row."""
+    """Collects each prior's value from every row, since a prior's meaning depends on all its values."""
 
     def __init__(self, readers: Mapping[str, Reader]) -> None:
         self._readers = {**readers, _KIND_OF_ROW: _kind_of_row}
@@ -39,7 +43,7 @@ class FeatureCollector:
         self.places: dict[str, int] = {}
 
     def add(self, problem: Problem) -> None:
-        """Copies of a problem share the first one's values."""
+        """Read the priors of one problem. Copies of a problem share the first one's values."""
         if problem.id not in self.places:
             self.places[problem.id] = len(self.places)
             for name, read in self._readers.items():
@@ -53,27 +57,35 @@ class FeatureCollector:
 
 
 def _kind_of_row(problem: Problem) -> str:
-    """A rewrite may have its parent's columns, and be far harder. A problem that can be guessed is easier."""
+    """Name the row's task, its guess rate and whether it has a parent, which together are one more prior.
+
+    A rewrite may have its parent's columns, and be far harder. A problem that can be guessed is easier.
+    """
     return f"{problem.task_kind}/{task_of(problem).guess_rate(problem):.2f}/{problem.parent_id is not None}/"
 
 
 def _columns(values: list[Any]) -> Iterator[Floats]:
+    """Yield the features of one prior: those of each field of a record, of a number, or one for each common name."""
     if fields := Counter(key for value in values if isinstance(value, Mapping) for key in value):
         for key, _ in fields.most_common(_MOST_FIELDS):
             yield from _columns([value.get(key) if isinstance(value, Mapping) else None for value in values])
         return
-    values = [None if _is_blank(value) else value if isinstance(value, int | float) else str(value) for value in values]
+    values = [_as_number_or_name(value) for value in values]
     counts = Counter(values)
     if numbers := _as_numbers(counts):
         yield from _of_numbers(np.array([numbers.get(value, math.nan) for value in values]))
         return
-    for name, _ in sorted(counts.items(), key=lambda each: (-each[1], str(each[0])))[:_MOST_NAMES]:
+    commonest_first = sorted(counts, key=lambda name: (-counts[name], str(name)))
+    for name in commonest_first[:_MOST_NAMES]:
         if 200 * counts[name] >= len(values):  # a rarer one would not be in the sample
             yield np.array([value == name for value in values], dtype=float)
 
 
-def _is_blank(value: Any) -> bool:
-    return value is None or value == "" or (isinstance(value, float) and not math.isfinite(value))
+def _as_number_or_name(value: Any) -> float | str | None:
+    """Return a number as it is, None for a blank, and anything else as text."""
+    if value is None or value == "" or (isinstance(value, float) and not math.isfinite(value)):
+        return None
+    return value if isinstance(value, int | float) else str(value)
 
 
 def _as_numbers(counts: Counter[Any]) -> dict[Any, float]:
@@ -83,7 +95,8 @@ def _as_numbers(counts: Counter[Any]) -> dict[Any, float]:
         if isinstance(value, int | float):
             by_frame.setdefault(("", ""), {})[value] = float(value)
         elif value and (found := _AROUND_A_NUMBER.fullmatch(value.strip())):
-            by_frame.setdefault((found[1], found[3]), {})[value] = float(found[2])
+            before, number, after = found.groups()
+            by_frame.setdefault((before, after), {})[value] = float(number)
     filled = counts.total() - counts[None]
     return next((own for own in by_frame.values() if sum(counts[value] for value in own) >= 0.9 * filled), {})
 

@@ -20,12 +20,14 @@ from hardset.difficulty.tally import Tally
 
 _GRID = 64
 RATES = np.sin(np.pi / 2 * (np.arange(_GRID) + 0.5) / _GRID) ** 2
-"""Closer together towards 0 and 1, so that equal weights on them are Jeffreys' prior."""
+"""A grid of pass rates. They are closer together towards 0 and 1, so that equal weights are Jeffreys' prior."""
 _GROUPS = 24
 _KNOTS = 8
-_SHAPE = 2 + _KNOTS
-"""The parameters that come before the features' weights: the log odds that a problem's priors say nothing of it, a
-shift, and the thresholds' spacing at each knot."""
+_STRAY, _SHIFT, _FIRST_KNOT = 0, 1, 2
+"""The places of the parameters that come before the features' weights: the log odds that a problem's priors say nothing
+of it, a shift, and the thresholds' spacing at each knot."""
+_SHAPE = _FIRST_KNOT + _KNOTS
+"""The number of those parameters."""
 _USUAL_LOG_ODDS = -3.5
 _SHRINKING_ROUNDS = 4
 _DRAWS = 24
@@ -39,16 +41,16 @@ _KNOT_OF_GAP = np.array(
 
 
 class Counts(NamedTuple):
-    """What has been seen of some of the problems."""
+    """Holds the rollouts and successes of the problems that have been sampled."""
 
     places: NDArray[np.intp]
-    """Their rows among the features."""
+    """The rows of those problems among the features."""
     rollouts: Floats
     successes: Floats
 
     @classmethod
     def of(cls, features: Features, tallies: Mapping[str, Tally], counts_partial_rewards: bool) -> "Counts":
-        """`tallies` are by id."""
+        """Make the counts from tallies, which are by id."""
         successes = [each.total_reward if counts_partial_rewards else each.successes for each in tallies.values()]
         return cls(
             places=np.array([features.places[name] for name in tallies], dtype=np.intp),
@@ -59,20 +61,27 @@ class Counts(NamedTuple):
 
 class _Evidence(NamedTuple):
     values: Floats
-    """`[problems, features]`."""
+    """The features, as `[problems, features]`."""
     likelihoods: Floats
-    """`[problems, RATES]`."""
+    """The likelihood of each problem's counts at each rate, as `[problems, RATES]`."""
     whole_set: Floats
     """The spread of the whole set, which is that of a problem whose priors say nothing."""
 
 
+class _Fit(NamedTuple):
+    parameters: Floats
+    covariance: Floats
+    whole_set: Floats
+    """The spread of the whole set's pass rates."""
+
+
 class Beliefs(NamedTuple):
-    """The problems in groups by what their priors predict."""
+    """Holds the problems in groups, by what their priors predict."""
 
     groups: NDArray[np.intp]
-    """For each row of the features."""
+    """The group of each row of the features."""
     spreads: Floats
-    """`[groups, RATES]`: the share of each group's problems that have each pass rate."""
+    """The share of each group's problems that have each pass rate, as `[groups, RATES]`."""
 
 
 def learn(features: Features, seen: Counts) -> Beliefs:
@@ -97,7 +106,7 @@ def learn(features: Features, seen: Counts) -> Beliefs:
     return Beliefs(groups, rounded / rounded.sum(axis=1, keepdims=True))
 
 
-def _fit(features: Features, seen: Counts) -> tuple[Floats, Floats, Floats]:
+def _fit(features: Features, seen: Counts) -> _Fit:
     """Return the likeliest parameters, their covariance and the whole set's spread.
 
     Each prior's shrinkage is found by MacKay's rule.
@@ -120,29 +129,33 @@ def _fit(features: Features, seen: Counts) -> tuple[Floats, Floats, Floats]:
             shrinkage[own] = np.clip(learnt[own].sum() / (np.sum(best[_SHAPE:][own] ** 2) + 1e-9), 0.05, 1000)
         if len(values):
             evidence = evidence._replace(whole_set=_spreads(best, values, None).mean(axis=0))
-    return best, covariance, evidence.whole_set
+    return _Fit(best, covariance, evidence.whole_set)
 
 
 @cache
 def _shape_penalty() -> Floats:
-    """With no counts the spread is near Jeffreys' prior, and neighbouring knots are held to be alike."""
+    """Return the quadratic penalty on the parameters that come before the features' weights.
+
+    It keeps the spread near Jeffreys' prior when there are no counts, and holds neighbouring knots to be alike.
+    """
     steps = np.diff(np.eye(_KNOTS), axis=0)
     penalty = np.diag([0.4, 0.1, *[0.15] * _KNOTS])
-    penalty[2:, 2:] += steps.T @ steps
+    penalty[_FIRST_KNOT:, _FIRST_KNOT:] += steps.T @ steps
     return penalty
 
 
 def _loss(parameters: Floats, evidence: _Evidence, penalty: Floats) -> tuple[float, Floats]:
+    """Return the penalised negative log likelihood, and its gradient."""
     fit, gradients = _log_likelihood(parameters, evidence)
     pull = penalty @ parameters
     return float(parameters @ pull / 2 - fit), pull - gradients.sum(axis=0)
 
 
 def _log_likelihood(parameters: Floats, evidence: _Evidence) -> tuple[float, Floats]:
-    """Return the total, and each problem's gradient."""
+    """Return the log likelihood of all the counts, and each problem's gradient."""
     values, likelihoods, whole_set = evidence
     thresholds, slopes = _thresholds(parameters)
-    stray = expit(_USUAL_LOG_ODDS + parameters[0])
+    stray = expit(_USUAL_LOG_ODDS + parameters[_STRAY])
     below = expit(thresholds - (values @ parameters[_SHAPE:])[:, None])
     drops = likelihoods[:, :-1] - likelihoods[:, 1:]
     if_told = np.maximum((below * drops).sum(axis=1) + likelihoods[:, -1], 0)[:, None]
@@ -156,16 +169,19 @@ def _log_likelihood(parameters: Floats, evidence: _Evidence) -> tuple[float, Flo
 
 def _thresholds(parameters: Floats) -> tuple[Floats, Floats]:
     """Return the thresholds between neighbouring rates, and how they move with the shift and with each knot."""
-    gaps, middle = _JEFFREYS_GAPS * np.exp(_KNOT_OF_GAP @ parameters[2:_SHAPE]), _GRID // 2 - 1
+    gaps = _JEFFREYS_GAPS * np.exp(_KNOT_OF_GAP @ parameters[_FIRST_KNOT:_SHAPE])
+    middle = _GRID // 2 - 1
     places = np.concatenate([[0], gaps.cumsum()])
     slopes = np.vstack([np.zeros(_KNOTS), (gaps[:, None] * _KNOT_OF_GAP).cumsum(axis=0)])
-    return parameters[1] + places - places[middle], np.hstack([np.ones((_GRID - 1, 1)), slopes - slopes[middle]])
+    thresholds = parameters[_SHIFT] + places - places[middle]
+    return thresholds, np.hstack([np.ones((_GRID - 1, 1)), slopes - slopes[middle]])
 
 
 def _spreads(parameters: Floats, values: Floats, whole_set: Floats | None) -> Floats:
-    """Without `whole_set`, it is for problems whose priors do say something."""
-    below = expit(_thresholds(parameters)[0] - (values @ parameters[_SHAPE:])[:, None])
+    """Return each problem's chance of each rate. Without `whole_set`, its priors are taken to say something of it."""
+    thresholds, _ = _thresholds(parameters)
+    below = expit(thresholds - (values @ parameters[_SHAPE:])[:, None])
     spreads: Floats = np.diff(below, prepend=0, append=1)
     if whole_set is not None:
-        spreads += expit(_USUAL_LOG_ODDS + parameters[0]) * (whole_set - spreads)
+        spreads += expit(_USUAL_LOG_ODDS + parameters[_STRAY]) * (whole_set - spreads)
     return spreads

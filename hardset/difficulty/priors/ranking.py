@@ -41,6 +41,8 @@ def belief_of(spread: Floats) -> Belief:
 
 
 class RankingPriors:
+    """Holds the priors of the problems that are being ranked, and learns a belief for each from their counts."""
+
     def __init__(self, names: list[str], features: Features) -> None:
         self.names, self._features = names, features
 

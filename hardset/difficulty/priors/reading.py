@@ -53,14 +53,11 @@ def rate_in(problem: Problem, names: Iterable[str]) -> float | None:
 
 
 def _reader(name: str, source: Source, policy_key: str | None) -> Reader:
-    """Raises LookupError, with a message, if the rows have no such prior."""
+    """Return the function that reads one prior. Raises LookupError, with a message, if the rows have no such prior."""
     if reader := _column_reader(name, source.extra.names):
         is_hardsets = name in _OF_THE_LATEST_POLICY and f"source_{name}" not in source.extra.names
-        if (
-            is_hardsets
-            and not name.startswith("predicted")
-            and any(map(partial(_is_of, policy_key), source.problems()))
-        ):
+        is_from_samples = is_hardsets and not name.startswith("predicted")
+        if is_from_samples and any(_is_measured_by(policy_key, problem) for problem in source.problems()):
             raise LookupError(f"the rows' {name} is from this policy's own samples, which are used again anyway")
         if all(reader(problem) in (None, "") for problem in source.problems()):
             raise LookupError(f"no row has a value in '{name}'")
@@ -76,12 +73,15 @@ def _reader(name: str, source: Source, policy_key: str | None) -> Reader:
         ) from None
 
 
-def _is_of(policy_key: str | None, problem: Problem) -> bool:
+def _is_measured_by(policy_key: str | None, problem: Problem) -> bool:
     return bool(problem.rollouts and problem.model_counts and problem.model_counts[-1]["key"] == policy_key)
 
 
 def _column_reader(name: str, columns: Iterable[str]) -> Reader | None:
-    """The input's own column comes first, also where hardset has renamed it to source_NAME."""
+    """Return the function that reads a column, or a field within one, or None if there is no such column.
+
+    The input's own column comes first, also where hardset has renamed it to source_NAME.
+    """
     by_plain_name = {plain_name(column): column for column in columns}
     if name == "source":
         return lambda problem: problem.source
@@ -92,7 +92,7 @@ def _column_reader(name: str, columns: Iterable[str]) -> Reader | None:
 
 
 def _value_of(column: str, path: str, problem: Problem) -> Any:
-    """A field's own name may hold dots, as a model's often does."""
+    """Return the value at a dotted path within a column. A field's own name may hold dots, as a model's often does."""
     value = structured(problem.extra.get(column))
     while path and isinstance(value, Mapping):
         key = max((key for key in value if f"{path}.".startswith(f"{key}.")), key=len, default=None)
@@ -103,6 +103,9 @@ def _value_of(column: str, path: str, problem: Problem) -> Any:
 
 
 def _models_rate(model: Measurement, problem: Problem) -> float | None:
-    """Half a success is added each way, so that 2 of 2 says less than 50 of 50."""
+    """Return another model's pass rate on the problem, if it has one.
+
+    Half a success is added each way, so that 2 of 2 says less than 50 of 50.
+    """
     counts = model.counts_in(problem)
     return (counts["successes"] + 0.5) / (counts["rollouts"] + 1) if counts else None

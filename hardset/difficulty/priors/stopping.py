@@ -17,7 +17,7 @@ _HALVINGS = 13
 
 
 class InformedRule(Rule):
-    """A rule for the problems of one group. `full_counts` has the chance of each full count of successes."""
+    """An informed rule is for the problems of one group. `full_counts` has the chance of each full count."""
 
     def __init__(self, goal: Goal, confidence: float, stops: Stops, full_counts: Floats) -> None:
         self.full_counts = full_counts
@@ -28,16 +28,19 @@ class InformedRule(Rule):
 
 
 class Expected(NamedTuple):
-    """For a problem taken at random."""
+    """Holds what the rules are expected to cost and to get wrong, for a problem taken at random."""
 
     rollouts: float
     errors: float
     missed: float
-    """The chance that it is in range, and is dropped."""
+    """The chance that the problem is in range, and is dropped."""
 
 
 class _Look(NamedTuple):
-    """Each array is `[groups, successes]`. A chance is that of reaching this count, and of what is named."""
+    """Holds what stopping at one size would give.
+
+    Each array is `[groups, successes]`. A chance is that of reaching this count, and of what is named.
+    """
 
     outcome: NDArray[np.intp]
     may_stop: NDArray[np.bool_]
@@ -46,7 +49,7 @@ class _Look(NamedTuple):
 
 
 def full_counts_of(spreads: Floats, rates: Floats, cap: int) -> Floats:
-    """From the chance of each rate, on the last axis, to that of each count of successes in `cap` rollouts."""
+    """Turn the chance of each rate, on the last axis, into that of each count of successes in `cap` rollouts."""
     successes, column = np.arange(cap + 1), rates[:, None]
     logs = _log_ways(cap, successes) + xlogy(successes, column) + xlog1py(cap - successes, -column)
     chances: Floats = spreads @ np.exp(logs)
@@ -75,7 +78,8 @@ def informed_rules(
     in_range = float(shares @ full_counts @ is_in_range(goal.outcomes))
     low, high = _LOG_PRICES
     for _ in range(_HALVINGS):
-        _, expected = plan.at(price=np.exp(middle := (low + high) / 2))
+        middle = (low + high) / 2
+        _, expected = plan.at(price=np.exp(middle))
         is_enough = expected.errors <= (1 - confidence) / 2 and expected.missed <= (1 - confidence) * in_range
         low, high = (low, middle) if is_enough else (middle, high)
     stops, expected = plan.at(price=np.exp(high))
@@ -88,6 +92,8 @@ def is_in_range(outcomes: NDArray[np.intp]) -> NDArray[np.bool_]:
 
 
 class _Plan:
+    """Works back from the full count to find where each group should stop, at any price for an error."""
+
     def __init__(self, goal: Goal, full_counts: Floats, shares: Floats) -> None:
         self._goal, self._full_counts, self._shares = goal, full_counts, shares
         kinds, sizes = np.unique(goal.outcomes), set(looks(goal.cap))
@@ -127,7 +133,10 @@ class _Plan:
 
 
 def _one_rollout_earlier(chances: Floats) -> Floats:
-    """From counts of successes in n rollouts, on the last axis, to those in the first n - 1. Any order is as likely."""
+    """Turn the chances of each count in n rollouts, on the last axis, into those of each count in the first n - 1.
+
+    Any order of the successes is as likely as any other.
+    """
     n = chances.shape[-1] - 1
     before = np.arange(n)
     earlier: Floats = (chances[..., :-1] * (n - before) + chances[..., 1:] * (before + 1)) / n

@@ -37,7 +37,10 @@ class Survey(NamedTuple):
 
 
 def calibration_size(problems: int) -> int:
-    """A larger set can afford a larger sample, and gains more by it. 7,500 problems get 121."""
+    """Return how many problems to measure in full, which is 121 of 7,500.
+
+    A larger set can afford a larger sample, and gains more by it.
+    """
     return min(max(round(1.4 * sqrt(problems)), _FEWEST_IN_FULL), _MOST_IN_FULL)
 
 
@@ -59,7 +62,10 @@ def survey(source: Source, session: Session, settings: MeasureSettings) -> Surve
 
 @contextmanager
 def turn_to_calibrate(found: Survey, store: Path, settings: MeasureSettings) -> Iterator[None]:
-    """The jobs of an array need the same samples, so one buys them and the others wait. Open the store within this."""
+    """Wait for this job's turn to calibrate. Open the store within this.
+
+    The jobs of an array need the same samples, so one buys them and the others wait.
+    """
     if not settings.shard:
         yield
         return

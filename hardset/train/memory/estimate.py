@@ -8,7 +8,7 @@ from hardset.train.settings import TrainSettings
 from hardset.train.sharding import Sharding, sharding_of
 
 _VLLM_SHARE = 0.3
-"""Of each GPU, by TRL's default."""
+"""The share of each GPU that vLLM takes, by TRL's default."""
 _GPU_OVERHEAD = 3e9
 """CUDA's context and buffers, and the logits, which TRL works out a chunk at a time."""
 
@@ -21,7 +21,7 @@ class Hardware(NamedTuple):
 
 
 class Work(NamedTuple):
-    """One phase, or a round of SFT."""
+    """Describes one phase, or one round of SFT, whose memory is to be estimated."""
 
     settings: TrainSettings
     is_sft: bool = False
@@ -33,28 +33,28 @@ class Work(NamedTuple):
 
     @property
     def tokens(self) -> int:
-        """The length of its longest sequence."""
+        """Return the length of the longest sequence."""
         return self.prompt_tokens + self.settings.max_tokens
 
 
 class Generation(NamedTuple):
     memory: float = 0
     stays: bool = False
-    """Whether it is held while the gradients are worked out, too."""
+    """Whether `memory` is also held while the gradients are worked out."""
     vllm_weights: float = 0
     vllm_cache: float = 0
-    """For one sequence. `memory` must hold it and the weights, or vLLM does not start."""
+    """The cache of one sequence. `memory` must hold it and the weights, or vLLM does not start."""
 
 
 class Memory(NamedTuple):
     weights: float
-    """With any reference model's."""
+    """The model's weights, with those of any reference model."""
     gradients: float
     optimizer: float
     activations: float
     generation: Generation
     host: float
-    """For all the processes together, beside what is on the GPUs."""
+    """The host's memory for all the processes together, beside what is on the GPUs."""
     processes: int
 
     @property
@@ -69,20 +69,29 @@ class Memory(NamedTuple):
 
 
 def estimate(shape: Shape, adapter: int, work: Work, hardware: Hardware) -> Memory:
-    """`adapter` is the number of parameters that LoRA trains, or 0 if the whole model is trained."""
+    """Estimate the memory that each process needs for this work.
+
+    `adapter` is the number of parameters that LoRA trains, or 0 if the whole model is trained.
+    """
     processes = work.settings.processes or hardware.gpus or 1
     sharding = sharding_of(work.table, processes)
     loaded = _bytes_loaded(shape, work.table)
     # FSDP keeps what it trains in 32 bits. DeepSpeed works in 16, and its optimizer has a copy in 32.
-    each_weight = min(loaded, 2) if sharding.is_deepspeed else 4 if sharding.stage and not adapter else loaded
+    if sharding.is_deepspeed:
+        each_weight: float = min(loaded, 2)
+    elif sharding.stage and not adapter:
+        each_weight = 4
+    else:
+        each_weight = loaded
     trained, each_trained = (adapter, 4.0) if adapter else (shape.parameters, each_weight)
     has_reference = not (work.is_sft or adapter) and work.table.get("beta", 0) > 0
-    weights = shape.parameters * each_weight * (1 + has_reference) + 4 * adapter
+    models = 2 if has_reference else 1
+    weights = shape.parameters * each_weight * models + 4 * adapter
     optimizer = trained * (12 if sharding.is_deepspeed else _optimizer_bytes(work.table, each_trained))
     gradients = trained * each_trained * (2 if processes > 1 and not sharding.stage else 1)  # DDP's buckets copy them
-    host = (
-        shape.parameters * loaded * (1 if sharding.loads_once else processes) if hardware.gpus and processes > 1 else 0
-    )
+    host: float = 0
+    if hardware.gpus and processes > 1:
+        host = shape.parameters * loaded * (1 if sharding.loads_once else processes)
     if sharding.offloads_optimizer:
         host, optimizer = host + optimizer, 0
     if sharding.offloads_weights:
@@ -99,15 +108,23 @@ def estimate(shape: Shape, adapter: int, work: Work, hardware: Hardware) -> Memo
 
 
 def _bytes_loaded(shape: Shape, table: Mapping[str, Any]) -> float:
-    """TRL loads a model in 32 bits, unless it is told otherwise."""
+    """Return the bytes of each weight as it is loaded. TRL loads a model in 32 bits, unless it is told otherwise."""
     dtype = str(table.get("model_init_kwargs", {}).get("dtype", "float32"))
-    return shape.stored_bytes if dtype == "auto" or shape.stored_bytes < 2 else 2 if "16" in dtype else 4
+    if dtype == "auto" or shape.stored_bytes < 2:
+        return shape.stored_bytes
+    return 2 if "16" in dtype else 4
 
 
 def _optimizer_bytes(table: Mapping[str, Any], each_weight: float) -> float:
-    """Adam keeps two numbers for each weight that it trains."""
+    """Return the optimizer's bytes for each weight that it trains. Adam keeps two numbers for each."""
     name = str(table.get("optim", "adamw"))
-    return 0 if name in ("sgd", "adafactor") else 2 if "8bit" in name else 1 if "4bit" in name else 2 * each_weight
+    if name in ("sgd", "adafactor"):
+        return 0
+    if "8bit" in name:
+        return 2
+    if "4bit" in name:
+        return 1
+    return 2 * each_weight
 
 
 def _sequences(work: Work, processes: int) -> int:

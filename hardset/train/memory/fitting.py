@@ -29,10 +29,10 @@ class Shortage(NamedTuple):
 
 
 class Sizer:
-    """Judges one model on one machine."""
+    """Judges whether work on one model fits one machine."""
 
     def __init__(self, model: Any, hardware: Hardware) -> None:
-        """`model` needs no weights."""
+        """Take the model's shape from `model`, which needs no weights."""
         self._model, self._shape, self._hardware = model, shape_of(model), hardware
         self._adapters: dict[str, int] = {}
 
@@ -40,6 +40,7 @@ class Sizer:
         return estimate(self._shape, self._adapter(work.settings), work, self._hardware)
 
     def needs(self, works: Sequence[Work]) -> str:
+        """Return a sentence on the memory that the largest of these works needs."""
         memory, hardware = max(map(self.memory, works), key=lambda each: each.peak), self._hardware
         parts = f"{_gb(memory.state)} for weights, gradients and the optimizer"
         if not hardware.gpus:
@@ -51,10 +52,12 @@ class Sizer:
         return f"Training needs up to {_gb(memory.peak)} of the {_gb(hardware.gpu_memory)} on {each_gpu} ({parts})."
 
     def shortage(self, works: Sequence[Work]) -> Shortage | None:
+        """Return a way in which these works do not fit, a certain one if there is any, or None if they fit."""
         found = [each for work in works for each in self._shortages(self.memory(work))]
         return max(found, key=lambda each: each.is_certain, default=None)
 
     def remedy(self, works: Sequence[Work]) -> str:
+        """Return a sentence on the fewest changes of settings that would make these works fit."""
         changes = self._changes_to_try()
         for keys in (keys for size in range(1, len(changes) + 1) for keys in combinations(changes, size)):
             changed = [_changed(work, {key: changes[key] for key in keys}) for work in works]
@@ -63,7 +66,8 @@ class Sizer:
                 lines = (f"{key} = {json.dumps(changes[key.removeprefix('sft_')])}" for key in (*keys, *also))
                 return f"It would fit with these settings of train: {', '.join(lines)}"
         lacks_vllm = self._hardware.gpus and not self._hardware.has_vllm
-        return "It needs a larger machine, a smaller model or a lower max_tokens" + ", or vLLM" * bool(lacks_vllm)
+        advice = "It needs a larger machine, a smaller model or a lower max_tokens"
+        return f"{advice}, or vLLM" if lacks_vllm else advice
 
     def _shortages(self, memory: Memory) -> Iterator[Shortage]:
         hardware, generation = self._hardware, memory.generation
@@ -79,13 +83,13 @@ class Sizer:
             yield Shortage(text, is_certain=False)
 
     def _changes_to_try(self) -> dict[str, Any]:
-        """Return them with those first that leave what is learnt as it is."""
+        """Return the settings that save memory. Those that do not change what is learnt come first."""
         gpus = self._hardware.gpus
         changes: dict[str, Any] = {"batch_size": 1}
         if gpus > 1:
             changes |= {"trl.fsdp": True, "trl.fsdp_config.cpu_ram_efficient_loading": True}
         if gpus and self._hardware.has_vllm:
-            shards = max(size for size in range(1, gpus + 1) if gpus % size == 0 == self._shape.heads % size)
+            shards = max(size for size in range(1, gpus + 1) if gpus % size == 0 and self._shape.heads % size == 0)
             changes |= {"trl.vllm_enable_sleep_mode": True, "trl.vllm_tensor_parallel_size": shards}
             changes |= {"trl.vllm_gpu_memory_utilization": 0.5}
         if not gpus:
@@ -93,6 +97,7 @@ class Sizer:
         return changes | {"lora.r": 16, "trl.model_init_kwargs.dtype": "bfloat16"}
 
     def _adapter(self, settings: TrainSettings) -> int:
+        """Return the number of parameters that LoRA trains, or 0 without LoRA."""
         if not settings.lora:
             return 0
         if (key := repr(settings.lora)) not in self._adapters:
@@ -129,10 +134,12 @@ def this_machine(uses_gpus: bool) -> Hardware:
 
 
 def _is_of_both(key: str) -> bool:
+    """Say whether a setting of `trl` has a counterpart in `sft_trl`."""
     return key.startswith("trl.") and not key.startswith("trl.vllm")
 
 
 def _changed(work: Work, changes: Mapping[str, Any]) -> Work:
+    """Return the work with these dotted settings changed."""
     values = work.settings.model_dump(include={"trl", "sft_trl", "lora"})
     for key, value in changes.items():
         *tables, name = (f"sft_{key}" if work.is_sft and _is_of_both(key) else key).split(".")

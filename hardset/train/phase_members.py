@@ -20,6 +20,7 @@ from hardset.rollout.solver import Solver
 from hardset.selection import Selector
 from hardset.tasks.base import Grader
 from hardset.tasks.grader import has_verified_solution
+from hardset.train.job import JobRow
 from hardset.train.recent import FirstAndLast
 from hardset.train.stages.train import Reranking
 from hardset.train.starting_counts import selector_for
@@ -30,42 +31,48 @@ log = logging.getLogger("hardset")
 @dataclass(slots=True)
 class _Member:
     place: int
-    """On the shelf."""
+    """The index of the problem's row in the list on disk."""
     ranked_as: str
-    """A guided copy goes where its parent goes."""
+    """The id by which the problem is ranked. A guided copy has its parent's, and so goes where its parent goes."""
     is_guided: bool
     phase: int
     content: str
+    """A hash of all in the row that training reads."""
 
 
-class Survivors:
+class PhaseMembers:
+    """Holds a train stage's rows on disk, and tracks the last phase that each takes part in."""
+
     def __init__(self, scratch: Path, grader: Grader, priors: RankingPriors | None = None) -> None:
-        self.shelf: DiskList[Row] = DiskList(scratch)
+        self.stored_rows: DiskList[Row] = DiskList(scratch)
         self._scratch, self._grader, self._priors = scratch, grader, priors
         self._members: list[_Member] = []
 
     def add(self, problem: Problem, prompt: Messages) -> None:
-        """The row that was last put on the shelf is to be trained on."""
+        """Mark the row that was last appended to `stored_rows` as one to train on."""
         content = digest([problem.id, prompt, self._grader.training_key(problem).hex()])[:32]
-        ranked_as = (problem.prefix and problem.parent_id) or problem.id
-        self._members.append(_Member(len(self.shelf) - 1, ranked_as, bool(problem.prefix), problem.phase or 0, content))
+        ranked_as = problem.parent_id if problem.prefix and problem.parent_id else problem.id
+        self._members.append(
+            _Member(len(self.stored_rows) - 1, ranked_as, bool(problem.prefix), problem.phase or 0, content)
+        )
 
     @property
     def last_phase(self) -> int:
         return max((member.phase for member in self._members), default=-1)
 
-    def of(self, phase: int) -> list[tuple[int, str]]:
-        return [(number, member.content) for number, member in enumerate(self._members) if member.phase >= phase]
+    def of(self, phase: int) -> list[JobRow]:
+        """Return the rows that take part in a phase."""
+        return [JobRow(number, member.content) for number, member in enumerate(self._members) if member.phase >= phase]
 
     def selector(self, phase: int, trained: Mapping[str, FirstAndLast], group_size: int, seed: int) -> Selector:
-        problems = (self.shelf[member.place].problem for member in self._members if member.phase >= phase)
+        problems = (self.stored_rows[member.place].problem for member in self._members if member.phase >= phase)
         return selector_for(problems, trained, group_size, int(digest([seed, phase])[:8], 16))
 
     def rows(self) -> Iterator[Row]:
-        """All of the input, with the phases that were trained."""
+        """Yield every row of the input, with the phase that it was trained up to."""
         phases = {member.place: member.phase for member in self._members}
-        for place in range(len(self.shelf)):
-            problem, fault = self.shelf[place]
+        for place in range(len(self.stored_rows)):
+            problem, fault = self.stored_rows[place]
             is_changed = place in phases and phases[place] != (problem.phase or 0)
             yield Row(replace(problem, phase=phases[place]) if is_changed else problem, fault)
 
@@ -81,11 +88,11 @@ class Survivors:
         self, trained: int, coming: int, policy: Solver, known: Mapping[str, tuple[int, int]], cap: int, seed: int
     ) -> Reranking:
         """Fill the phases after `trained` anew from its problems, at the sizes that they had."""
-        pool = Candidates(self.shelf, self._scratch, cap, self._priors)
+        pool = Candidates(self.stored_rows, self._scratch, cap, self._priors)
         ranked = {each.ranked_as: each for each in self._members if each.phase >= trained and not each.is_guided}
         sizes = [sum(each.phase > phase for each in ranked.values()) for phase in range(trained, self.last_phase)]
         for name, member in ranked.items():
-            problem = self.shelf[member.place].problem
+            problem = self.stored_rows[member.place].problem
             tally = Tally.of(problem)
             tally.rollouts, tally.successes = known.get(name, (0, 0))
             pool.add(member.place, problem, tally, bool(member.phase) or self._has_sound_gold(problem))
