@@ -20,7 +20,10 @@ from hardset.tasks.base import Grader
 
 
 class Amender(Review):
-    """Applying a decision twice is the same as applying it once, so every stage of a run applies them all."""
+    """Applies a person's decisions to the rows that a stage reads and writes.
+
+    Applying a decision twice is the same as applying it once, so every stage of a run applies them all.
+    """
 
     def __init__(
         self, file: str | None, before: Sequence[Manifest], grader: Callable[[], Grader], is_own_stage: bool = False
@@ -39,22 +42,24 @@ class Amender(Review):
         self._contradicted: dict[str, str] = {}
 
     def read(self, row: Row) -> Row:
+        """Return a row that a stage has read, with the decisions on it and on its parent applied."""
         problem, fault = row
-        own, parents = self._own(problem), self._parents(problem)
-        if not (own or parents):
+        own, on_parent = self._decision_on(problem), self._decision_on_parent(problem)
+        if not (own or on_parent):
             return row
-        if dropping := _dropping(own, parents):
+        if dropping := _reason_to_drop(own, on_parent):
             return Row(replace(problem, amended=problem.amended or "dropped in review"), dropping)
         # Of a row that could not be read, only a damaged gold can be mended.
         if fault and not (fault.reason == findings.UNGRADABLE and problem.answer and own and own.action != "drop"):
             return row
-        return self._kept_row(problem, own if own and own.action != "drop" else None, parents)
+        return self._kept_row(problem, own if own and own.action != "drop" else None, on_parent)
 
     def written(self, row: Row) -> Row:
+        """Return a row that a stage is about to write, with the decisions applied to it and to the stage's verdict."""
         problem, fault = row
         if not (problem.id in self.ids or problem.parent_id):
             return row
-        own = self._own(problem)
+        own = self._decision_on(problem)
         if fault is None or (own and self._is_overruled(own, problem, fault.reason)):
             row = self.read(Row(problem))
         elif fault.reason != findings.DROPPED_IN_REVIEW and own and own.drops:
@@ -64,11 +69,11 @@ class Amender(Review):
         return row
 
     def settles(self, problem: Problem, finding: str) -> bool:
-        own = self._own(problem)
+        own = self._decision_on(problem)
         return bool(own and own.settles(finding))
 
     def takes_its_copies_along(self, problem: Problem) -> bool:
-        own = self._own(problem)
+        own = self._decision_on(problem)
         return bool(own and own.drops and own.about & {findings.SUSPECT_GOLD, findings.DOUBTFUL, findings.KEPT})
 
     def note_fate(self, decision: Decision, reason: str | None) -> None:
@@ -109,7 +114,8 @@ class Amender(Review):
             | self._contradicted,
         )
 
-    def _own(self, problem: Problem) -> Decision | None:
+    def _decision_on(self, problem: Problem) -> Decision | None:
+        """Find the decision on this row, and note that it has found its row, or that the row has another gold."""
         if problem.id not in self.ids:
             return None
         key = RowKey.of(problem)
@@ -119,7 +125,7 @@ class Amender(Review):
         self._matched.add(key)
         return self.decisions[key]
 
-    def _parents(self, problem: Problem) -> Decision | None:
+    def _decision_on_parent(self, problem: Problem) -> Decision | None:
         """Find the decision on the row that this one was made from, or on the original, whichever does the more."""
         if problem.parent_id is None:
             return None
@@ -128,12 +134,21 @@ class Amender(Review):
         return min(found, key=lambda each: ("drop", "gold", "keep").index(each.action), default=None)
 
     def _is_overruled(self, own: Decision, problem: Problem, reason: str) -> bool:
-        """The stages that filter ask `settles` themselves. What is left is a choice by a setting, or a user's stage."""
+        """Say whether a decision keeps a row that a stage dropped for this reason.
+
+        The stages that filter ask `settles` themselves. What is left is a choice by a setting, or a user's stage.
+        """
         can_be = reason in findings.CHOSEN_BY_A_SETTING or (self._is_own_stage and problem.amended is not None)
         return can_be and own.settles(reason)
 
-    def _kept_row(self, problem: Problem, own: Decision | None, parents: Decision | None) -> Row:
-        inherited_gold = parents.gold if parents else problem.answer_before_review if own else problem.answer
+    def _kept_row(self, problem: Problem, own: Decision | None, on_parent: Decision | None) -> Row:
+        """Return a row that no decision drops, with the gold that it is to have."""
+        if on_parent:
+            inherited_gold = on_parent.gold
+        elif own:
+            inherited_gold = problem.answer_before_review
+        else:
+            inherited_gold = problem.answer
         gold = own.new_gold if own and own.new_gold else inherited_gold
         if gold != problem.answer:
             if not own and (unfit := unfit_for_a_new_gold(problem, gold)):
@@ -143,7 +158,7 @@ class Amender(Review):
                 return Row(problem, fault)
         if own:
             problem = let_stand(problem, own, is_its_parents_gold=gold == inherited_gold)
-        if problem.rival_answer and _vouches_for(problem, own, parents):
+        if problem.rival_answer and _vouches_for(problem, own, on_parent):
             if own and own.new_gold:
                 self._contradicted[str(own.key)] = problem.rival_answer
             doubt = None if problem.doubt == findings.SUSPECT_GOLD else problem.doubt
@@ -152,7 +167,7 @@ class Amender(Review):
 
 
 def is_its_parents_problem(problem: Problem) -> bool:
-    """Say whether it surely has its parent's answer, as a guided copy and a certified rewrite do."""
+    """Say whether a problem surely has its parent's answer, as a guided copy and a certified rewrite do."""
     return bool(problem.parent_id) and (bool(problem.prefix) or problem.preservation == "certified")
 
 
@@ -160,22 +175,25 @@ def _public(decisions: Amendments) -> list[dict[str, Any]]:
     return as_records(decisions.values(), is_public=True)
 
 
-def _vouches_for(problem: Problem, own: Decision | None, parents: Decision | None) -> bool:
-    voices = (own, parents if is_its_parents_problem(problem) else None)
+def _vouches_for(problem: Problem, own: Decision | None, on_parent: Decision | None) -> bool:
+    """Say whether a decision on the row, or on a parent with the same answer, vouches for its gold."""
+    voices = (own, on_parent if is_its_parents_problem(problem) else None)
     return any(each.settles(findings.SUSPECT_GOLD) for each in voices if each)
 
 
-def _dropping(own: Decision | None, parents: Decision | None) -> RowError | None:
+def _reason_to_drop(own: Decision | None, on_parent: Decision | None) -> RowError | None:
     if own and own.drops:
         return RowError("dropped_in_review", own.note or "a person dropped it")
-    if parents and parents.drops:
-        return RowError("dropped_in_review", f"its parent, {parents.key.id}, was dropped in review")
+    if on_parent and on_parent.drops:
+        return RowError("dropped_in_review", f"its parent, {on_parent.key.id}, was dropped in review")
     return None
 
 
 def _ungradable(problem: Problem, grader: Grader) -> RowError | None:
-    """A gold that was written into the file by hand has not been checked before."""
+    """Say why an amended gold cannot be graded, if it cannot. One that was written by hand has not been checked."""
     if problem.tests is not None:
         return RowError("ungradable", "its amendment gives it a gold, and a code problem is judged by its tests")
     fault = grader.check_gold(problem)
-    return fault and RowError(fault.reason, f"the new gold in its amendment cannot be graded: {fault.detail}")
+    if fault is None:
+        return None
+    return RowError(fault.reason, f"the new gold in its amendment cannot be graded: {fault.detail}")

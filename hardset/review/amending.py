@@ -25,6 +25,7 @@ from hardset.rollout.session import Session
 
 
 def amend(source: Source, out: Output, session: Session, settings: AmendSettings) -> AmendFigures:
+    """Write a stage's rows with the decisions applied, and with the dropped rows that they bring back."""
     amender = out.review
     if not isinstance(amender, Amender):
         raise HardsetError("there are no decisions to apply; pass --amendments FILE, or --sheet SHEET")
@@ -44,15 +45,17 @@ def amend(source: Source, out: Output, session: Session, settings: AmendSettings
             problem, fault = amender.written(row)
             if is_returning and fault:  # it stays among the rejects of the stage that dropped it
                 continue
-            out.added += is_returning
+            if is_returning:
+                out.added += 1
             out.put(problem, fault)
-            seen["phased" if problem.phase is not None else "unphased"] += not fault
+            if not fault:
+                seen["phased" if problem.phase is not None else "unphased"] += 1
     out.notes.extend(_notes(seen, regrader, steps))
     return AmendFigures(brought_back=out.added, regraded=seen["regraded"], unmeasured=seen["unmeasured"])
 
 
 def _open_regrader(steps: Sequence[Step], session: Session, settings: AmendSettings) -> Regrader | str | None:
-    """Return None if the rows were never measured, and the reason if they cannot be graded again."""
+    """Return a regrader, or the reason why the rows cannot be graded again, or None if they were never measured."""
     if not (steps and steps[0].manifest.policy):
         return None
     lineage, beside = steps[0].manifest.lineage(), steps[0].folders[0].absolute().parent
@@ -62,14 +65,19 @@ def _open_regrader(steps: Sequence[Step], session: Session, settings: AmendSetti
 
 
 def _by_family(source: Source, returning: Sequence[Problem], steps: Sequence[Step]) -> dict[str, list[Problem]]:
-    """Leave out those whose question is there already, and give the others the input's columns and a split."""
+    """Group the returning rows by family, and give them the input's columns and a split.
+
+    Those whose question is there already are left out.
+    """
     present: set[str] = set()
     chosen_in_review: set[str] = set()
     wanted = {problem.id for problem in returning}
-    for problem in source.problems() if returning else ():
-        present.update(wanted & {problem.id})
-        if problem.amended:
-            chosen_in_review.add(wording(problem))
+    if returning:
+        for problem in source.problems():
+            if problem.id in wanted:
+                present.add(problem.id)
+            if problem.amended:
+                chosen_in_review.add(wording(problem))
     earlier_splits = {
         row["id"]: row["split"]
         for step in steps

@@ -40,7 +40,8 @@ def read_amendments(path: Path) -> Amendments:
             decision = from_record(record)
         except HardsetError as error:
             raise HardsetError(f"{path} {where}: {error}") from None
-        if as_record(found.setdefault(decision.key, decision), is_public=True) != as_record(decision, is_public=True):
+        first = found.setdefault(decision.key, decision)
+        if as_record(first, is_public=True) != as_record(decision, is_public=True):
             raise HardsetError(
                 f"{path} has two decisions for {decision.key}, on {places[decision.key]} and {where}; delete one"
             )
@@ -69,7 +70,7 @@ def as_records(decisions: Iterable[Decision], is_public: bool = False) -> list[d
 
 
 def as_record(decision: Decision, is_public: bool = False) -> dict[str, Any]:
-    """Return its line of the file. A public one lacks the note and the question, which bear on no row."""
+    """Return a decision's line of the file. A public one lacks the note and the question, which bear on no row."""
     optional = {"new_gold": decision.new_gold, "about": sorted(decision.about)}
     if not is_public:
         optional |= {"note": decision.note, "question": decision.question}
@@ -78,6 +79,7 @@ def as_record(decision: Decision, is_public: bool = False) -> dict[str, Any]:
 
 
 def from_record(written: Mapping[str, Any]) -> Decision:
+    """Return the decision on one line of the file. Raises HardsetError if the line is not understood."""
     record = {plain_name(name): value for name, value in written.items()}
     if unknown_names := [name for name in record if name not in _FIELDS]:
         raise unknown("key", unknown_names[0], _FIELDS)

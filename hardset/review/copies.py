@@ -29,6 +29,7 @@ def names_of_copies(lineage: Sequence[Manifest]) -> list[str | None]:
     A file may have grown between two stages. Its last version keeps its name.
     """
     names = [Path(step.amendments.file).stem + ".jsonl" if step.amendments else None for step in lineage]
+    # `place` counts from 1, so names[place:] are the names of the later stages.
     return [f"{place}-{name}" if name and name in names[place:] else name for place, name in enumerate(names, 1)]
 
 

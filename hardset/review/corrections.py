@@ -55,7 +55,8 @@ def unfit_for_a_new_gold(child: Problem, gold: str) -> RowError | None:
         return RowError("parent_amended", "its prefix leads to its parent's old gold; run prefix again")
     if child.preservation == "confirmed":
         return RowError("parent_amended", "it was confirmed against its parent's old gold; run augment again")
-    if child.preservation == UNDETERMINED and re.search(rf"(?<![\w.]){re.escape(gold)}(?!\w|\.\d)", child.question):
+    gold_on_its_own = rf"(?<![\w.]){re.escape(gold)}(?!\w|\.\d)"  # 12 in "is 12.", but not in "112" or "12.5"
+    if child.preservation == UNDETERMINED and re.search(gold_on_its_own, child.question):
         return RowError("parent_amended", "it mentions its parent's new gold, and may give it away; run augment again")
     return None
 

@@ -15,7 +15,7 @@ UNGRADABLE, SOLUTION_DISAGREES, DROPPED_IN_REVIEW = "ungradable", "solution_disa
 
 OUT_OF_RANGE = frozenset(("too_hard", "too_easy"))
 CHOSEN_BY_A_SETTING = frozenset((*OUT_OF_RANGE, "solved", "not_harder", "out_of_reach", "only_longer"))
-"""A row that was dropped for one of these comes back only if its decision names that reason."""
+"""The reasons that come from a setting. A row dropped for one comes back only if its decision names that reason."""
 NOT_SELECTED = frozenset(("where_false", "where_null", "no_quota", "over_quota", "not_in_top", "parent_dropped"))
 BEYOND_REVIEW = frozenset(
     (
@@ -24,18 +24,18 @@ BEYOND_REVIEW = frozenset(
         *NOT_SELECTED,
     )
 )
-"""No decision brings back a row that was dropped for one of these."""
+"""The reasons that no decision overrules. A row that was dropped for one of these never comes back."""
 
 _BUILT_IN_FILTERS = frozenset(get_args(Switch)) - {DUPLICATE, CONFLICT}
 _ABOUT_THE_GOLD = frozenset((SUSPECT_GOLD, CONFLICT, UNGRADABLE, SOLUTION_DISAGREES, UNDETERMINED, UNCONFIRMED))
 
 
 class RowKey(NamedTuple):
-    """Which row a decision is for. Conflicting duplicates share an id, and their golds tell them apart."""
+    """A key names the row that a decision is for. Conflicting duplicates share an id, and differ in their golds."""
 
     id: str
     gold: str
-    """As the input has it, before any correction."""
+    """The gold as the input has it, before any correction."""
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
@@ -47,6 +47,8 @@ class RowKey(NamedTuple):
 
 @dataclass(frozen=True)
 class Decision:
+    """A decision is what a person chose for one row: to keep it, to drop it, or to change its gold."""
+
     key: RowKey
     action: Action
     new_gold: str | None = None
@@ -58,12 +60,15 @@ class Decision:
 
     @property
     def gold(self) -> str:
-        """The gold that the row has once this is applied."""
+        """Return the gold that the row has once this decision is applied."""
         return self.key.gold if self.new_gold is None else self.new_gold
 
     @property
     def only_confirms(self) -> bool:
-        """Whether it only agrees that a copy is a duplicate. The row that was kept may have the same id and gold."""
+        """Say whether the decision only agrees that a copy is a duplicate.
+
+        The row that was kept may have the same id and gold.
+        """
         return self.action == "drop" and self.about == {DUPLICATE}
 
     @property
@@ -98,7 +103,7 @@ class Decision:
 
 
 def is_a_filter(reason: str) -> bool:
-    """Say whether it is the reason of one of curate's filters, or of a user's."""
+    """Say whether a reason for dropping a row comes from one of curate's filters, or from a user's."""
     return reason in _BUILT_IN_FILTERS or reason.partition(":")[0] == "filtered"
 
 
@@ -109,7 +114,10 @@ def _is_a_judgement(finding: str) -> bool:
 def rivals_among(decisions: Iterable[Decision]) -> tuple[Decision, Decision] | None:
     """Find two decisions that keep one question with different golds."""
     kept: dict[str, Decision] = {}
-    for decision in (each for each in decisions if each.action != "drop"):
-        if (first := kept.setdefault(decision.key.id, decision)).gold != decision.gold:
+    for decision in decisions:
+        if decision.action == "drop":
+            continue
+        first = kept.setdefault(decision.key.id, decision)
+        if first.gold != decision.gold:
             return first, decision
     return None

@@ -24,7 +24,10 @@ _SHAPING_VERDICTS = ("grader", *(name for name in Grading.model_fields if name i
 
 
 class Regrader:
-    """Follows the stopping rule that the rows were measured with, so its result is the one that `measure` would get."""
+    """Measures a row again from its stored samples.
+
+    It follows the stopping rule that the rows were measured with, so its result is the one that `measure` would get.
+    """
 
     def __init__(self, store: Reader, identity: str, policy: Policy, settings: MeasureSettings, grader: Grader) -> None:
         self._store, self._policy, self._settings, self._grader = store, policy, settings, grader
@@ -32,12 +35,13 @@ class Regrader:
 
     @classmethod
     def open(cls, lineage: Sequence[Manifest], stores: Sequence[Path], grading: Grading, grader: Grader) -> Self | str:
-        """Open it on the first of `stores` that is there, or say why the stored samples cannot be used."""
+        """Open a regrader on the first of `stores` that is there, or say why the stored samples cannot be used."""
         policy = lineage[-1].policy
         if policy and policy.origin != "measured":
             return "their counts were imported (`hardset ingest` with this folder as --problems grades rollouts again)"
         measuring = [step for step in lineage if step.policy == policy and StageFigures.of(step).rollouts]
-        measuring = measuring or [step for step in lineage if StageFigures.of(step).rollouts][-1:]
+        if not measuring:
+            measuring = [step for step in lineage if StageFigures.of(step).rollouts][-1:]
         # The first of them chose the range of pass rates, if any did. The later ones only add samples.
         with_a_range = [step for step in measuring if "min_pass_rate" in step.settings]
         step = next(reversed(with_a_range or measuring), None)

@@ -65,12 +65,14 @@ def returning_rows(steps: Sequence[Step], amender: Amender, grader: Grader) -> I
             conflicts[wording(before)].append(before)
         elif not fault and _comes_back(own, reason, has_a_new_gold=problem.answer != before.answer):
             fault = grader.check_gold(problem)
-            yield from () if fault else [problem]
-            reason = fault.reason if fault else reason
+            if fault:
+                reason = fault.reason
+            else:
+                yield problem
         if own and own.action != "drop" and reason != findings.CONFLICT:
             amender.note_fate(own, fault.reason if fault else reason)  # writing it overrides this
     for copies in conflicts.values():
-        yield from _survivors(copies, amender, grader)
+        yield from _winning_copies(copies, amender, grader)
 
 
 def _dropped_rows(steps: Sequence[Step], amender: Amender) -> Iterator[Dropped]:
@@ -97,8 +99,11 @@ def _comes_back(own: Decision | None, reason: str, has_a_new_gold: bool) -> bool
     return bool(own and own.action != "drop" and (reason == findings.DROPPED_IN_REVIEW or own.settles(reason)))
 
 
-def _survivors(copies: Sequence[Problem], amender: Amender, grader: Grader) -> list[Problem]:
-    """Choose as `curate` would: the copies that a person kept, or else the first if those that are left agree."""
+def _winning_copies(copies: Sequence[Problem], amender: Amender, grader: Grader) -> list[Problem]:
+    """Return the copies of a question with conflicting golds that come back.
+
+    They are chosen as `curate` would: those that a person kept, or else the first if those that are left agree.
+    """
     rows = [amender.read(Row(copy)) for copy in copies]
     left = [problem for problem, fault in rows if not fault]
     if kept := [problem for problem in left if amender.settles(problem, findings.CONFLICT)]:

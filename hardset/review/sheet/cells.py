@@ -3,7 +3,7 @@
 import re
 
 MOST_CHARACTERS = 8_000
-"""Excel allows 32,767 in a cell and Google Sheets 50,000. Less is easier to scroll past."""
+"""The most characters to put in a cell. Excel allows 32,767 and Google Sheets 50,000, but less is easier to read."""
 GUARD = "'"
 
 _LONGEST_DATE = 30

@@ -8,7 +8,7 @@ from hardset.review.decisions import RowKey
 
 
 class Line(NamedTuple):
-    """A line of the sheet. Its fields are the columns, in order."""
+    """A line is one row of the sheet. Its fields are the columns, in order."""
 
     why: str
     question: str
@@ -26,7 +26,7 @@ class Line(NamedTuple):
     source: str = ""
     stage: str = ""
     key: str = ""
-    """It is last, so that a line whose cells have shifted has no key, and is refused."""
+    """The line's LineKey. It is last, so that a line whose cells have shifted has no key, and is refused."""
 
 
 TO_FILL_IN = ("decision", "new_gold", "note")
@@ -34,12 +34,12 @@ DECISIONS = ("keep", "drop", "rival", "gold")
 
 
 class LineKey(NamedTuple):
-    """Written as row/WHY/ID/CHECK, which no spreadsheet takes for anything but text."""
+    """A line key ties a line to its row. It is written as row/WHY/ID/CHECK, which any spreadsheet takes for text."""
 
     why: str
     id: str
     check: str
-    """A hash of those two, the input's gold, and the gold that the person was shown."""
+    """A hash of `why`, `id`, the input's gold, and the gold that the person was shown."""
 
     @classmethod
     def of(cls, why: str, row: RowKey, shown_gold: str) -> Self:

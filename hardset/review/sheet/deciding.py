@@ -28,35 +28,46 @@ _LONGEST_RIVAL = 200
 
 
 class Target(NamedTuple):
-    """The row that a line is for."""
+    """A target is the row that a line is for."""
 
     problem: Problem
     shown_gold: str
     is_whole: bool
     has_a_kept_twin: bool
-    """Whether it was dropped beside a kept row that has the same id and gold, which no decision could tell from it."""
+    """Whether the row was dropped beside a kept one with the same id and gold, which no decision could tell from it."""
+
+
+class _Found(NamedTuple):
+    """Holds a row that a line may be for, and the number of the stage that has it."""
+
+    step: int
+    row: Record
 
 
 class Decider:
+    """Turns the lines of a sheet into decisions."""
+
     def __init__(
         self, lines: Sequence[SavedLine], steps: Sequence[Step], decided: Amendments, grader: Grader | None
     ) -> None:
         """Look the lines' rows up. `grader` is None if the rows have a user's grader, and it was not given."""
         self._decided, self._grader = decided, grader
         ids = {key.id for line in lines if (key := _key_of(line))}
-        self._rows: dict[str, list[tuple[int, Record]]] = defaultdict(list)
+        self._rows: dict[str, list[_Found]] = defaultdict(list)
         for number, step in enumerate(steps):
             for row in rows_with_ids(step, ids):
-                self._rows[row["id"]].append((number, row))
+                self._rows[row["id"]].append(_Found(number, row))
 
     def decision(self, line: SavedLine) -> Decision | None:
         """Return the line's decision, if it has one. Raises HardsetError if it is not clear what was meant."""
         if line.fault:
             raise HardsetError(line.fault)
-        word, typed = plain_name(unguarded(line.cells.get("decision", ""))).rstrip("."), line.cells.get("new_gold")
+        word = plain_name(unguarded(line.cells.get("decision", ""))).rstrip(".")
+        typed = line.cells.get("new_gold")
         if not (word or typed) or (word not in DECISIONS and _is_of_no_row(line)):
             return None
-        word = "gold" if word in ("", "new_gold") or (word == "keep" and typed) else word
+        if word in ("", "new_gold") or (word == "keep" and typed):
+            word = "gold"
         if word not in DECISIONS:
             found = brief(line.cells["decision"], 40)
             raise HardsetError(f"the decision is {found!r}; write keep, drop or rival, or put a gold under new_gold")
@@ -72,7 +83,13 @@ class Decider:
         if word != "drop" and target.has_a_kept_twin:
             raise HardsetError("a row with the same question and gold is kept already; clear this line's decision")
         gold = None if word == "drop" else self._gold(word, line, target)
-        action: Action = "drop" if gold is None else "keep" if gold == row.gold else "gold"
+        action: Action
+        if gold is None:
+            action = "drop"
+        elif gold == row.gold:
+            action = "keep"
+        else:
+            action = "gold"
         return Decision(
             key=row,
             action=action,
@@ -83,30 +100,39 @@ class Decider:
         )
 
     def remark(self, line: SavedLine) -> str | None:
-        """Say what a line with no decision has that looks like one."""
+        """Return a warning for a line that has no decision, but has something that looks like one."""
         if _is_of_no_row(line) and line.cells.keys() & {"decision", "new_gold"}:
             return "it names no row, so it is passed over"
         if plain_name(line.cells.get("note", "")) in DECISIONS:
             return f"its note is {line.cells['note']!r}, and it has no decision"
+        key = _key_of(line)
+        if not key:
+            return None
         try:
-            shown = self._target(key).shown_gold if (key := _key_of(line)) else None
+            shown = self._target(key).shown_gold
         except HardsetError:
             return None
-        return None if shown is None else _edited_gold(line, shown)
+        return _edited_gold(line, shown)
 
     def _target(self, key: LineKey) -> Target:
-        """The row may have been corrected since the sheet was written, as when one sheet is taken in twice."""
+        """Find the row that a line's key names. Raises HardsetError if there is none.
+
+        The row may have been corrected since the sheet was written, as when one sheet is taken in twice.
+        """
         rows = self._rows.get(key.id, [])
         for _, row in rows:
             problem = as_problem(row)
-            own = self._decided.get(name := RowKey.of(problem))
-            for shown in (problem.answer, name.gold, *([own.gold] if own else [])):
+            name = RowKey.of(problem)
+            may_have_been_shown = [problem.answer, name.gold]
+            if own := self._decided.get(name):
+                may_have_been_shown.append(own.gold)
+            for shown in may_have_been_shown:
                 if LineKey.of(key.why, name, shown) == key:
-                    alike = [(step, each) for step, each in rows if RowKey.of(as_problem(each)) == name]
-                    kept_in = {step for step, each in alike if not each["is_dropped"]}
-                    dropped = [(step, each) for step, each in alike if each["is_dropped"] and each["reason"] == key.why]
-                    meant = dropped[0][1] if dropped else row
-                    has_a_twin = any(step in kept_in for step, _ in dropped)
+                    alike = [each for each in rows if RowKey.of(as_problem(each.row)) == name]
+                    kept_in = {each.step for each in alike if not each.row["is_dropped"]}
+                    dropped = [each for each in alike if each.row["is_dropped"] and each.row["reason"] == key.why]
+                    meant = dropped[0].row if dropped else row
+                    has_a_twin = any(each.step in kept_in for each in dropped)
                     return Target(as_problem(meant), shown, was_read(meant), has_a_twin)
         if not rows:
             raise HardsetError(f"no row here has the id {key.id}; give the folder that the sheet was made from")
@@ -122,9 +148,9 @@ class Decider:
         if word == "keep":
             if edited := _edited_gold(line, target.shown_gold):
                 raise HardsetError(edited)
-            parents = self._decided.get(RowKey(problem.parent_id or "", problem.answer_before_review))
+            on_parent = self._decided.get(RowKey(problem.parent_id or "", problem.answer_before_review))
             # A rewrite that only has its parent's correction goes on following its parent.
-            return parents.key.gold if parents and parents.gold == target.shown_gold else target.shown_gold
+            return on_parent.key.gold if on_parent and on_parent.gold == target.shown_gold else target.shown_gold
         if problem.tests is not None:
             raise HardsetError("a code problem is judged by its tests, and has no gold; keep or drop it")
         if problem.prefix:
@@ -140,6 +166,7 @@ class Decider:
         return self._gradable(problem, gold, is_as_typed=is_between_backticks(unguarded(cell)))
 
     def _gradable(self, problem: Problem, gold: str, is_as_typed: bool) -> str:
+        """Return a new gold in the form that its task stores. Raises HardsetError if it cannot be graded."""
         if problem.task_kind == MULTIPLE_CHOICE:
             gold = gold.strip("().").upper() if len(gold.strip("().")) == 1 else gold
         elif not problem.is_of_own_task and gold.strip("$").startswith("\\boxed{"):
@@ -150,7 +177,10 @@ class Decider:
         why = None if gold else "it is empty"
         if grader and not why:
             fault, check = grader.check_gold(problem), task_of(problem).filters.get(findings.UNGRADABLE)
-            why = fault.detail if fault else check(problem, grader) if check and not is_as_typed else None
+            if fault:
+                why = fault.detail
+            elif check and not is_as_typed:
+                why = check(problem, grader)
         if why:
             raise HardsetError(f"the new gold cannot be graded: {why}")
         return gold
@@ -161,11 +191,12 @@ def _key_of(line: SavedLine) -> LineKey | None:
 
 
 def _is_of_no_row(line: SavedLine) -> bool:
-    """Say whether it is a line that a person added, such as a total."""
+    """Say whether a line is one that a person added, such as a total."""
     return not line.cells.keys() & {"key", "id", "question", "stage"}
 
 
 def _edited_gold(line: SavedLine, shown: str) -> str | None:
+    """Return a message if the line's gold cell is no longer the gold that was written to it."""
     if "gold" not in line.cells or shows(line.cells["gold"], shown):
         return None
     return (

@@ -21,16 +21,16 @@ _NEEDED = ("key", "decision", "new_gold")
 
 
 class SavedLine(NamedTuple):
-    """A line as it has come back."""
+    """A saved line is a line of a sheet as it has come back from a person."""
 
     where: str
     cells: dict[str, str]
-    """Those that are not blank, by the plain names of their columns."""
+    """The cells that are not blank, by the plain names of their columns."""
     kinds: Mapping[str, str] = MappingProxyType({})
-    """What a workbook stores each cell as."""
+    """The type that a workbook stores each cell as."""
     has_semicolons: bool = False
     fault: str | None = None
-    """Why it cannot be read, if it cannot."""
+    """The reason why the line cannot be read, if it cannot."""
 
 
 def check_can_be_written(path: Path) -> None:
@@ -53,7 +53,8 @@ def check_can_be_written(path: Path) -> None:
 def write_sheet(path: Path, lines: Sequence[Line]) -> None:
     check_can_be_written(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished, rows = path.with_name(f".{path.name}.partial"), (list(map(fitted, line)) for line in lines)
+    unfinished = path.with_name(f".{path.name}.partial")
+    rows = (list(map(fitted, line)) for line in lines)
     try:
         if path.suffix.lower() == _WORKBOOK:
             workbook.write(unfinished, rows, len(lines))
@@ -73,7 +74,7 @@ def read_sheet(path: Path) -> list[SavedLine]:
     if not path.is_file():
         raise HardsetError(f"the sheet {path} is not a file")
     if path.suffix.lower() == _WORKBOOK:
-        return [SavedLine(*line) for line in workbook.read(path, _NEEDED)]
+        return [SavedLine(line.where, line.cells, line.kinds) for line in workbook.read(path, _NEEDED)]
     if path.suffix.lower() in (".ods", ".xls", ".xlsm", ".xlsb", ".numbers"):
         raise HardsetError(f"{path} is of a kind that cannot be read; save it as .xlsx or .csv")
     return list(_text_lines(path))

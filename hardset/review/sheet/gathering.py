@@ -27,27 +27,36 @@ from hardset.settings import unknown
 from hardset.tasks.lookup import task_of
 
 RolloutOf = Callable[[Problem], str]
-"""Gives the text of a stored rollout that is worth reading, or nothing."""
+"""A function that gives the text of a stored rollout that is worth reading, or an empty string."""
 
 
-class Beside(NamedTuple):
-    """What a row is to be compared with."""
+class Counterpart(NamedTuple):
+    """Holds the question and the gold that a row is to be compared with."""
 
     question: str
     gold: str
 
 
 class Item(NamedTuple):
+    """An item is a row that is to be listed on the sheet, with the reason and the evidence."""
+
     why: str
     problem: Problem
     step: Step
     evidence: str
-    beside: Beside | None = None
+    beside: Counterpart | None = None
+
+
+class _StepRow(NamedTuple):
+    step: Step
+    row: Record
 
 
 class Gatherer:
+    """Finds the rows of a run that need a person's eye, and makes the sheet's lines of them."""
+
     def __init__(self, steps: Sequence[Step], last: Step, decided: Amendments, settings: ReviewSettings) -> None:
-        """`last` is the stage whose kept rows are reviewed. Dropped rows are taken from all the `steps`."""
+        """Review the kept rows of the stage `last`, and the dropped rows of all the `steps`."""
         self._steps, self._last, self._decided, self._settings = steps, last, decided, settings
         self._decided_ids = {key.id for key in decided}
 
@@ -72,17 +81,20 @@ class Gatherer:
         own = self._decided.get(RowKey.of(problem))
         if own and own.answers(finding) and not (own.only_confirms and finding != findings.DUPLICATE):
             return False
-        parents = self._decided.get(RowKey(problem.parent_id or "", problem.answer_before_review))
-        if not parents or parents.only_confirms:
+        on_parent = self._decided.get(RowKey(problem.parent_id or "", problem.answer_before_review))
+        if not on_parent or on_parent.only_confirms:
             return True
-        is_outdated = parents.drops or parents.gold != problem.answer  # it has yet to follow its parent
+        is_outdated = on_parent.drops or on_parent.gold != problem.answer  # it has yet to follow its parent
         is_shared = finding == findings.DOUBTFUL or (
             finding == findings.SUSPECT_GOLD and is_its_parents_problem(problem)
         )
-        return not (is_outdated or (is_shared and parents.answers(finding)))
+        return not (is_outdated or (is_shared and on_parent.answers(finding)))
 
     def _suspects(self) -> Iterator[Item]:
-        """A range of pass rates or a selection by band drops most suspects, so those are listed too."""
+        """Yield the rows whose gold is suspect.
+
+        A range of pass rates or a selection by band drops most suspects, so those are listed too.
+        """
         is_suspect = _equal("doubt", findings.SUSPECT_GOLD)
         rows = [(self._last, row) for row in self._last.where("data", ["doubt"], is_suspect)]
         may_return = findings.OUT_OF_RANGE | findings.NOT_SELECTED
@@ -100,15 +112,17 @@ class Gatherer:
                 yield Item(findings.SUSPECT_GOLD, problem, step, evidence + fate)
 
     def _conflicts(self) -> Iterator[Item]:
-        """The copies of a question are on neighbouring lines, and each has another beside it."""
+        """Yield the copies of each question that has conflicting golds, together, and each with another beside it."""
         groups: dict[str, dict[RowKey, Item]] = defaultdict(dict)
         for step, row in self._dropped(["reason"], _equal("reason", findings.CONFLICT)):
             problem = as_problem(row)
             groups[wording(problem)].setdefault(RowKey.of(problem), Item(findings.CONFLICT, problem, step, ""))
-        decided = (as_problem(row) for step in self._steps for row in rows_with_ids(step, self._decided_ids))
-        for problem in decided if groups else ():
-            if (own := self._decided.get(RowKey.of(problem))) and own.settles(findings.CONFLICT):
-                groups.pop(wording(problem), None)
+        if groups:
+            decided = (as_problem(row) for step in self._steps for row in rows_with_ids(step, self._decided_ids))
+            for problem in decided:
+                own = self._decided.get(RowKey.of(problem))
+                if own and own.settles(findings.CONFLICT):
+                    groups.pop(wording(problem), None)
         for group in groups.values():
             items = [item for item in group.values() if self._is_open(item.problem, findings.CONFLICT)]
             golds = list(dict.fromkeys(task_of(item.problem).gold_text(item.problem) for item in items))
@@ -117,11 +131,14 @@ class Gatherer:
             evidence = f"Copies of this question have the golds: {'; '.join(brief(gold, 60) for gold in golds)}."
             for item in items:
                 other = next((each.problem for each in items if each.problem.answer != item.problem.answer), None)
-                beside = Beside(other.question, other.answer) if other else None
+                beside = Counterpart(other.question, other.answer) if other else None
                 yield item._replace(evidence=f"{evidence} Keep the right one.", beside=beside)
 
     def _doubtful(self) -> Iterator[Item]:
-        """The most alike come first. A rewrite is listed only if its parent is not."""
+        """Yield the kept rows that may be reworded from a benchmark, the most alike first.
+
+        A rewrite is listed only if its parent is not.
+        """
         near_misses = {
             row["id"]: row
             for step in self._steps
@@ -133,10 +150,11 @@ class Gatherer:
             if problem.parent_id not in near_misses and self._is_open(problem, findings.DOUBTFUL):
                 miss = near_misses[problem.id]
                 evidence = f"It may be reworded from {miss['item']} (resemblance {miss['resemblance']:.2f})."
-                beside = Beside(miss["item_question"], miss["item_answer"])
+                beside = Counterpart(miss["item_question"], miss["item_answer"])
                 yield Item(findings.DOUBTFUL, problem, self._last, evidence, beside)
 
     def _undetermined(self) -> Iterator[Item]:
+        """Yield the rewrites that were not shown to have their parent's answer, kept or dropped."""
         kept = self._last.where("data", ["preservation"], _equal("preservation", findings.UNDETERMINED))
         dropped = self._dropped(["reason"], _equal("reason", findings.UNCONFIRMED))
         for rows in (((self._last, row) for row in kept), dropped):
@@ -150,7 +168,10 @@ class Gatherer:
                     yield Item(findings.UNDETERMINED, problem, step, evidence + so_far + fate)
 
     def _sample(self, size: int, listed: Collection[tuple[RowKey, str]]) -> Iterator[Item]:
-        """A row's chance rests on its id and the seed alone, so a run with more rows has much the same sample."""
+        """Yield a random sample of the rows that were dropped for each reason.
+
+        A row's chance rests on its id and the seed alone, so a run with more rows has much the same sample.
+        """
         present = list(dict.fromkeys(reason for step in self._steps for reason in step.manifest.counts.reasons))
         for reason in self._settings.reasons:
             if reason not in (*present, findings.KEPT):
@@ -167,7 +188,9 @@ class Gatherer:
             )
             yield from islice(_each_once(items), size)
 
-    def _drawn(self, reason: str, most: int) -> list[tuple[Step, Record]]:
+    def _drawn(self, reason: str, most: int) -> list[_StepRow]:
+        """Return the rows with this reason whose ids are the first `most` in the seed's random order."""
+
         def rank(name: str) -> bytes:
             return hashlib.sha256(f"review/{self._settings.seed}/{name}".encode()).digest()
 
@@ -179,24 +202,26 @@ class Gatherer:
             of_the_reason = table if is_kept else table.filter(pc.field("reason") == reason)
             chosen = heapq.nsmallest(most, {*chosen, *of_the_reason["id"].to_pylist()}, key=rank)
         rows = ((step, row) for step in steps for row in step.where(part, ["id"], _among(chosen)))
-        drawn = [(step, row) for step, row in rows if is_kept or row["reason"] == reason]
-        return sorted(drawn, key=lambda each: rank(each[1]["id"]))
+        drawn = [_StepRow(step, row) for step, row in rows if is_kept or row["reason"] == reason]
+        return sorted(drawn, key=lambda each: rank(each.row["id"]))
 
     def _dropped(self, columns: Sequence[str], test: Test) -> Iterator[tuple[Step, Record]]:
         return ((step, row) for step in self._steps for row in step.where("rejected", columns, test))
 
-    def _kept_rows(self, ids: set[str]) -> dict[str, Beside]:
-        found: dict[str, Beside] = {}
+    def _kept_rows(self, ids: set[str]) -> dict[str, Counterpart]:
+        found: dict[str, Counterpart] = {}
         for step in reversed(self._steps):
             if missing := ids - found.keys():
                 rows = step.where("data", ["id"], _among(missing))
-                found |= {row["id"]: Beside(row["question"], row["answer"]) for row in rows}
+                found |= {row["id"]: Counterpart(row["question"], row["answer"]) for row in rows}
         return found
 
 
 def rows_with_ids(step: Step, ids: Collection[str]) -> Iterator[Record]:
     """Give a stage's rows with these ids, the kept ones first."""
-    return (row for part in ("data", "rejected") if ids for row in step.where(part, ["id"], _among(ids)))
+    if not ids:
+        return iter(())
+    return (row for part in ("data", "rejected") for row in step.where(part, ["id"], _among(ids)))
 
 
 def _other_id(item: Item) -> str | None:
@@ -205,15 +230,17 @@ def _other_id(item: Item) -> str | None:
     return repeated[1] if repeated else item.problem.parent_id
 
 
-def _line(item: Item, beside: Beside | None, rollout_of: RolloutOf) -> Line:
+def _line(item: Item, beside: Counterpart | None, rollout_of: RolloutOf) -> Line:
     problem = item.problem
-    beside = beside or Beside(str(problem.extra.get("original") or ""), "")  # as `audit` has it
+    beside = beside or Counterpart(str(problem.extra.get("original") or ""), "")  # as `audit` has it
     remarks = [item.evidence]
     if problem.amended:
         remarks.append(f"Amended: {problem.amended}.")
     if problem.images:
         remarks.append("It has an image, which the sheet cannot show.")
-    shown = [problem.question, problem.starter_code, problem.prefix and f"Prefix: {problem.prefix}"]
+    shown = [problem.question, problem.starter_code]
+    if problem.prefix:
+        shown.append(f"Prefix: {problem.prefix}")
     if problem.is_of_own_task:  # its question may be made of them
         ours = ("reason", "detail", "is_dropped")
         shown += [f"{name}: {value}" for name, value in problem.extra.items() if value is not None and name not in ours]

@@ -19,7 +19,7 @@ log = logging.getLogger("hardset")
 
 @dataclass(frozen=True)
 class Taken:
-    """What taking a sheet in did."""
+    """Holds what taking a sheet into the amendments file did."""
 
     file: Path
     before: Amendments
@@ -30,7 +30,7 @@ class Taken:
     """Whether any new gold is a number that a spreadsheet may have tidied, and left no trace."""
 
     def lines(self) -> Iterator[str]:
-        """Tell it, with each new gold as it was read."""
+        """Yield the lines that tell the user what was done, with each new gold as it was read."""
         changed = [each for key, each in self.taken.items() if self.before.get(key) != each]
         yield (
             f"Decisions added to {self.file} or changed in it: {len(changed):,}. Already there: "
@@ -50,7 +50,8 @@ class Taken:
 
 def take_sheet(sheet: Path, file: Path, steps: Sequence[Step], inherited: Amendments, grader: Grader | None) -> Taken:
     """Add the sheet's decisions to the file. `inherited` are those that the stages ran with."""
-    lines, before = read_sheet(sheet), read_amendments(file) if file.exists() else {}
+    lines = read_sheet(sheet)
+    before = read_amendments(file) if file.exists() else {}
     decider = Decider(lines, steps, inherited | before, grader)
     taken: Amendments = {}
     places: dict[RowKey, str] = {}
@@ -61,12 +62,13 @@ def take_sheet(sheet: Path, file: Path, steps: Sequence[Step], inherited: Amendm
                 taken[decision.key] = _on_one_sheet(taken.get(decision.key), decision, places.get(decision.key))
                 places.setdefault(decision.key, line.where)
             else:
-                undecided += "key" in line.cells
+                if "key" in line.cells:
+                    undecided += 1
                 if remark := decider.remark(line):
                     log.warning("%s %s: %s", sheet, line.where, remark)
         except HardsetError as error:
             faults.append(f"{sheet} {line.where}: {error}")
-    taken = {key: _over(before.get(key) or inherited.get(key), each) for key, each in taken.items()}
+    taken = {key: _superseding(before.get(key) or inherited.get(key), each) for key, each in taken.items()}
     if rivals := rivals_among((before | taken).values()):
         one, other = (f"{brief(each.gold, 60)} ({places.get(each.key, f'in {file}')})" for each in rivals)
         faults.append(f"{sheet} keeps one question with two golds, {one} and {other}; drop one")
@@ -95,8 +97,11 @@ def _on_one_sheet(first: Decision | None, second: Decision, first_place: str | N
     return replace(second if second.new_gold else first, about=first.about | second.about, note=note)
 
 
-def _over(old: Decision | None, new: Decision) -> Decision:
-    """The newer decision holds. It still answers what the older was about, and keeps its note if it has none."""
+def _superseding(old: Decision | None, new: Decision) -> Decision:
+    """Return the decision that holds when a new one meets an old one.
+
+    The newer holds. It still answers what the older was about, and keeps the older's note if it has none.
+    """
     if old is None or old.only_confirms:
         return new
     if new.only_confirms:

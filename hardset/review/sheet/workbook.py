@@ -13,6 +13,8 @@ _TEXT_FORMAT = "@"
 _WIDTHS = {"question": 60, "other_question": 60, "rollout": 60, "solution": 50, "evidence": 36, "note": 24, "why": 20}
 _USUAL_WIDTH, _ROW_HEIGHT = 14, 105
 _HEADER_WITHIN = 50
+_KINDS = {"f": "formula", "d": "date or time", "b": "truth value", "e": "spreadsheet's error"}
+"""The words for openpyxl's types of cell, other than numbers and text."""
 
 
 class WorkbookLine(NamedTuple):
@@ -76,7 +78,8 @@ def read(path: Path, needed: Collection[str]) -> list[WorkbookLine]:
     lines: list[WorkbookLine] = []
     for sheet, (number, names) in headers.items():
         check_header(path, names, needed)
-        lines += _lines(sheet, number, names, f"{sheet.title}, " * (len(headers) > 1))
+        title = f"{sheet.title}, " if len(headers) > 1 else ""
+        lines += _lines(sheet, number, names, title)
     return lines
 
 
@@ -89,6 +92,7 @@ def check_header(path: Path, names: Sequence[str], needed: Collection[str]) -> N
 
 
 def _header(sheet: Any) -> tuple[int, list[str]] | None:
+    """Return the number of a worksheet's header row and its column names, or None if it has no review's header."""
     for number, values in enumerate(sheet.iter_rows(max_row=_HEADER_WITHIN, values_only=True), 1):
         names = [plain_name(str(value or "")) or f"column_{place}" for place, value in enumerate(values, 1)]
         if len({"key", *TO_FILL_IN}.intersection(names)) > 1:
@@ -102,25 +106,29 @@ def _lines(sheet: Any, header: int, names: Sequence[str], title: str) -> Iterato
     for number, row in enumerate(sheet.iter_rows(min_row=header + 1), header + 1):
         cells = (merged.get((number, column), cell) for column, cell in enumerate(row, 1))
         filled = {name: cell for name, cell in zip(names, cells, strict=False) if _text(cell)}
-        if filled and plain_name(_text(filled["key"]) if "key" in filled else "") != "key":  # a repeated header
-            texts, kinds = ({name: get(cell) for name, cell in filled.items()} for get in (_text, _kind))
+        is_a_repeated_header = "key" in filled and plain_name(_text(filled["key"])) == "key"
+        if filled and not is_a_repeated_header:
+            texts = {name: _text(cell) for name, cell in filled.items()}
+            kinds = {name: _kind(cell) for name, cell in filled.items()}
             yield WorkbookLine(f"{title}row {number}", texts, kinds)
 
 
 def _down(area: Any) -> list[tuple[int, int]]:
+    """Return the row and column of each cell in the first column of a merged area."""
     return [(row, area.min_col) for row in range(area.min_row, area.max_row + 1)]
 
 
 def _text(cell: Any) -> str:
     value = cell.value
-    return "" if value is None else f"{value:.15G}" if isinstance(value, float) else str(value).strip()
+    if value is None:
+        return ""
+    return f"{value:.15G}" if isinstance(value, float) else str(value).strip()
 
 
 def _kind(cell: Any) -> str:
+    """Return the type that a workbook stores a cell as, in words for a message."""
     if cell.data_type != "n":
-        return {"f": "formula", "d": "date or time", "b": "truth value", "e": "spreadsheet's error"}.get(
-            cell.data_type, "text"
-        )
+        return _KINDS.get(cell.data_type, "text")
     if "%" in cell.number_format:
         return "percentage"
     return "number" if cell.number_format in ("General", _TEXT_FORMAT, "0") else "formatted number"
