@@ -23,13 +23,16 @@ def lines(preview: "Preview", has_own_grader: bool) -> Iterator[tuple[str, str]]
         yield from _row(shown, has_own_grader)
     yield "", ""
     for finding in preview.findings:
-        stops = " A stage would stop here, unless you pass --trust-input." if finding.is_almost_sure else ""
-        yield f"Warning: {finding}.{stops}", "red" if finding.is_almost_sure else "yellow"
+        if finding.is_almost_sure:
+            yield f"Warning: {finding}. A stage would stop here, unless you pass --trust-input.", "red"
+        else:
+            yield f"Warning: {finding}.", "yellow"
     if not preview.findings:
         yield "Nothing in these rows suggests a misread.", "green"
 
 
 def _row(shown: "ShownRow", has_own_grader: bool) -> Iterator[tuple[str, str]]:
+    """Give the lines that show one row as the model and the grader see it, each with its style."""
     where, problem, fault = shown.row
     if fault:
         yield f"\n{where}: rejected as {fault.reason}", "bold red"
@@ -47,6 +50,7 @@ def _row(shown: "ShownRow", has_own_grader: bool) -> Iterator[tuple[str, str]]:
 
 
 def _for_the_grader(problem: "Problem", has_own_grader: bool) -> Iterator[tuple[str, str]]:
+    """Give the name and the text of each thing that the grader has of the problem."""
     if tests := problem.tests:
         calls = f", calling {tests['entry_point']}" if tests["entry_point"] else ""
         yield "tests", f"{len(tests['cases']):,} of the kind {tests['kind']}{calls}"

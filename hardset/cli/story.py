@@ -32,45 +32,75 @@ _FINDINGS = {
 
 
 def lines(chapters: Sequence["Chapter"], parent: Row | None, most: int) -> Iterator[tuple[str, str]]:
-    """Each with its style. A stage tells only what is new."""
+    """Give each line of a problem's story with its style. `most` is the most rollouts to show."""
+    yield from _problem(chapters[0].rows[0], parent)
+    yield from _stages(chapters)
+    graded = next((each for each in reversed(chapters) if each.rollouts), None)
+    if graded and most:
+        yield from _rollouts(graded, most)
+
+
+def _problem(row: Row, parent: Row | None) -> Iterator[tuple[str, str]]:
+    """Give the problem's id, and then each of its texts under a title."""
     from hardset.data.step import as_problem  # pyarrow is slow to import
 
-    first = chapters[0].rows[0]
-    yield f"Problem {first['id']}" + (f", from {first['source']}" if first["source"] else ""), "bold"
-    extras = {"Answer": first["answer"], "Solution": first.get("worked_solution", first["solution"])}
-    extras["Tests"] = first["tests"] and f"{first['tests']['kind']}, {len(first['tests']['cases'] or ())} cases"
-    extras["Images"] = ", ".join(image["path"] or "unnamed" for image in first["images"] or ())
-    oracle = f", from a rollout of {model}" if (model := as_problem(first).prefix_oracle) else ""
-    extras[f"Prefix (by {first['prefix_origin']}{oracle})"] = first["prefix"]
-    extras[f"Made by {first['aspect']} from {first['parent_id']}"] = parent and parent["question"]
-    for title, text in {"Question": first["question"], **extras}.items():
+    source = f", from {row['source']}" if row["source"] else ""
+    yield f"Problem {row['id']}{source}", "bold"
+    tests = row["tests"]
+    oracle = as_problem(row).prefix_oracle
+    from_oracle = f", from a rollout of {oracle}" if oracle else ""
+    texts: dict[str, str | None] = {
+        "Question": row["question"],
+        "Answer": row["answer"],
+        "Solution": row.get("worked_solution", row["solution"]),
+        "Tests": f"{tests['kind']}, {len(tests['cases'] or ())} cases" if tests else None,
+        "Images": ", ".join(image["path"] or "unnamed" for image in row["images"] or ()),
+        f"Prefix (by {row['prefix_origin']}{from_oracle})": row["prefix"],
+        f"Made by {row['aspect']} from {row['parent_id']}": parent["question"] if parent else None,
+    }
+    for title, text in texts.items():
         if text:
             yield f"\n{title}", "bold"
             yield indent(text, "  "), ""
+
+
+def _stages(chapters: Sequence["Chapter"]) -> Iterator[tuple[str, str]]:
+    """Say what each stage did with the problem. A stage tells only the facts that are new."""
     told: set[str] = set()
     for chapter in chapters:
         for row in chapter.rows:
             fate = f"dropped as {row['reason']}: {row['detail']}" if row["is_dropped"] else "kept"
-            copy = "a copy was " * (row is not chapter.rows[0])
-            yield f"\n{chapter.step.name}: {copy}{fate}", "bold red" if row["is_dropped"] else "bold"
-        row = chapter.rows[0]
-        cut_off = "" if row["truncated"] is None else f", and {row['truncated']} were cut off"
-        values = row | {"cut_off": cut_off}
-        facts = [form.format(**values) for name, form in _FINDINGS.items() if row.get(name) is not None]
-        facts += _models(as_problem(row))
-        facts += map(_child, chapter.children)
+            copy = "" if row is chapter.rows[0] else "a copy was "
+            style = "bold red" if row["is_dropped"] else "bold"
+            yield f"\n{chapter.step.name}: {copy}{fate}", style
+        facts = _facts(chapter)
         is_of_another_model = stage_of(chapter.step.manifest).scores_trained_model
-        yield from ((f"  {fact}", "") for fact in facts if fact not in told or is_of_another_model)
+        for fact in facts:
+            if fact not in told or is_of_another_model:
+                yield f"  {fact}", ""
         told.update(facts)
-    graded = next((each for each in reversed(chapters) if each.rollouts), None)
-    if graded and most:
-        from hardset.pipeline.reporting.rollouts import varied
 
-        shown = varied(graded.rollouts, most)
-        more = "; --rollouts N shows more" * (len(shown) < len(graded.rollouts))
-        yield f"\nRollouts in {graded.step.name}: {len(shown)} of {len(graded.rollouts)}{more}", "bold"
-        for rollout in shown:
-            yield from _rollout(rollout)
+
+def _facts(chapter: "Chapter") -> list[str]:
+    """Return all that is known of the problem after a stage: its findings, its models' counts and its children."""
+    from hardset.data.step import as_problem  # pyarrow is slow to import
+
+    row = chapter.rows[0]
+    cut_off = "" if row["truncated"] is None else f", and {row['truncated']} were cut off"
+    values = row | {"cut_off": cut_off}
+    findings = [form.format(**values) for name, form in _FINDINGS.items() if row.get(name) is not None]
+    return [*findings, *_models(as_problem(row)), *map(_child, chapter.children)]
+
+
+def _rollouts(chapter: "Chapter", most: int) -> Iterator[tuple[str, str]]:
+    """Give a few of a stage's rollouts, with verdicts as varied as they can be."""
+    from hardset.pipeline.reporting.rollouts import varied
+
+    shown = varied(chapter.rollouts, most)
+    more = "; --rollouts N shows more" if len(shown) < len(chapter.rollouts) else ""
+    yield f"\nRollouts in {chapter.step.name}: {len(shown)} of {len(chapter.rollouts)}{more}", "bold"
+    for rollout in shown:
+        yield from _rollout(rollout)
 
 
 def _models(problem: "Problem") -> list[str]:
@@ -82,14 +112,17 @@ def _models(problem: "Problem") -> list[str]:
 
 
 def _child(row: Row) -> str:
-    fate = f"dropped as {row['reason']}" if row["is_dropped"] else row["preservation"] or "kept"
+    if_kept = row["preservation"] or "kept"
+    fate = f"dropped as {row['reason']}" if row["is_dropped"] else if_kept
     return f"child {row['id']} ({row['aspect']}, {fate}): {brief(row['prefix'] or row['question'], 80)}"
 
 
 def _rollout(rollout: "Rollout") -> Iterator[tuple[str, str]]:
-    verdict = ", ".join(filter(None, (rollout.verdict, rollout.detail and brief(rollout.detail, 100))))
+    detail = brief(rollout.detail, 100) if rollout.detail else None
+    verdict = ", ".join(filter(None, (rollout.verdict, detail)))
     style = "green" if rollout.verdict == "correct" else "yellow"
-    length = f" ({tokens:,} tokens)" if (tokens := rollout.sample.completion_tokens) else ""
+    tokens = rollout.sample.completion_tokens
+    length = f" ({tokens:,} tokens)" if tokens else ""
     yield f"\n  {rollout.number}: {verdict or 'no stored verdict'}{length}", style
     if rollout.sample.reasoning:
         yield indent(rollout.sample.reasoning.strip(), "    | "), "dim"

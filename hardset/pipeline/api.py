@@ -100,7 +100,7 @@ def plan(
     overrides: Mapping[str, Any] | None = None,
     skip: Sequence[str] = (),
 ) -> list["StagePlan"]:
-    """What `run` is expected to buy in each stage. It asks no model, and `out` only says where the store is."""
+    """Return what `run` is expected to buy in each stage. It asks no model, and `out` only says where the store is."""
     from hardset.pipeline.own.function import importing_from
     from hardset.pipeline.planning import plan_recipe
     from hardset.pipeline.recipe import Recipe
@@ -118,14 +118,16 @@ def run(
     from hardset.pipeline.recipe import Recipe
     from hardset.pipeline.runner import run_recipe
 
-    loaded, folder = Recipe.load(fspath(recipe), overrides or {}, skip), Path(out).expanduser()
+    loaded = Recipe.load(fspath(recipe), overrides or {}, skip)
+    folder = Path(out).expanduser()
     with importing_from(loaded.folder):
         manifests = run_recipe(loaded, folder)
     if loaded.publish:
         from hardset.pipeline.publishing import publish_input
 
-        rows = [name for name in manifests if loaded.stages[name].stage.gives_rows]
-        published = publish_input(str(folder / rows[-1]) if rows else loaded.input, loaded.publish)
+        stages_with_rows = [name for name in manifests if loaded.stages[name].stage.gives_rows]
+        last_rows = str(folder / stages_with_rows[-1]) if stages_with_rows else loaded.input
+        published = publish_input(last_rows, loaded.publish)
         logging.getLogger("hardset").info("%s", published)
     return manifests
 
@@ -138,7 +140,9 @@ def report(folder: Location, out: Location | None = None) -> Path:
 
     source = Path(folder).expanduser()
     path = Path(out or source).expanduser()
-    path = path if out and path.suffix and not path.is_dir() else path / REPORT
+    names_a_file = out and path.suffix and not path.is_dir()
+    if not names_a_file:
+        path = path / REPORT
     write_report(steps_in(source), path, source.resolve().name)
     return path
 
@@ -183,6 +187,7 @@ def diff(a: Location, b: Location, out: Location | None = None) -> "Diff":
 
 
 def stage(name: str, input: Location | Sources, out: Location, settings: Mapping[str, Any]) -> "Manifest":
+    """Run the built-in stage of that name alone, and return its manifest."""
     from hardset.curate.mixing.sources import inputs_of
     from hardset.pipeline.runner import run_alone
     from hardset.pipeline.stages import STAGES

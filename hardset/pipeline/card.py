@@ -23,16 +23,26 @@ from hardset.review.copies import copies_for
 from hardset.tasks.lookup import task_named
 from hardset.tasks.prompts import Templates
 
+_MARKUP_SIGN = r"[\\`*\[\]<>|&#~$!@]"  # the signs in *bold* or <b>
+_OPENING_UNDERSCORE = r"(?<![^\W_])_"  # that of _word, but not that of pass_rate
+_CLOSING_UNDERSCORE = r"_(?![^\W_])"  # that of word_
+_COLON_OF_A_LINK = r":(?=//)"  # that of https://example.com
+_DOT_OF_A_LINK = r"(?<=www)\."  # the first in www.example.com
+_MARKUP = re.compile(
+    "|".join([_MARKUP_SIGN, _OPENING_UNDERSCORE, _CLOSING_UNDERSCORE, _COLON_OF_A_LINK, _DOT_OF_A_LINK])
+)
+
 
 def data_card(lineage: Sequence[Manifest], folder: str = "", publishing: PublishSettings | None = None) -> str:
     """Write the card of the last stage's rows. `lineage` is oldest first, and `folder` leads from the card to them."""
     rows = lineage[-1]
-    chosen = next(filter(None, (Describing.pick(step.settings) for step in reversed(lineage))), {})
-    chosen |= publishing.model_dump(exclude_none=True) if publishing else {}
+    newest_first = (Describing.pick(step.settings) for step in reversed(lineage))
+    chosen = next(filter(None, newest_first), {})
+    if publishing:
+        chosen |= publishing.model_dump(exclude_none=True)
     origin = lineage[0].input
-    name = (
-        Path(origin.name).name if len(origin.sources) > 1 and "*" not in origin.name else Path(origin.sources[0]).stem
-    )
+    is_a_folder = len(origin.sources) > 1 and "*" not in origin.name
+    name = Path(origin.name).name if is_a_folder else Path(origin.sources[0]).stem
     parts = Counter[str]()
     for shard in rows.shards:
         parts[re.sub(r"(-\d+)+\.parquet", "", shard.path)] += shard.rows
@@ -76,6 +86,7 @@ def data_card(lineage: Sequence[Manifest], folder: str = "", publishing: Publish
 
 
 def _sections(lineage: Sequence[Manifest], folder: str) -> Iterator[StageSection]:
+    """Give the sections that each stage adds to the card, the oldest stage's first."""
     for manifest in lineage:
         stage = stage_of(manifest)
         figures = stage.figures.of(manifest)
@@ -105,7 +116,7 @@ def _configs(parts: Sequence[str], folder: str, fingerprint: str) -> list[dict[s
     whole: dict[str, Any] = {
         "config_name": "default",
         "default": True,
-        "data_files": [split(p) for p in parts if p.startswith("data/")],
+        "data_files": [split(part) for part in parts if part.startswith("data/")],
     }
     phases = (part for part in parts if part.startswith("phase-"))
     configs = [whole]
@@ -114,17 +125,17 @@ def _configs(parts: Sequence[str], folder: str, fingerprint: str) -> list[dict[s
 
 
 class _Verbatim(str):
-    """Already safe to put in the card."""
+    """This marks text that is already safe to put in the card."""
 
 
 def _as_text(value: Any) -> str:
-    """Every value in the card passes through here, so that none can be markup, HTML or a link."""
+    """Escape a value so that it cannot be markup, HTML or a link. Every value in the card passes through here."""
     if isinstance(value, _Verbatim):
         return value
     text = f"{value:,}" if type(value) is int else " ".join(str(value).split())
-    return re.sub(r"[\\`*\[\]<>|&#~$!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", lambda m: f"&#{ord(m[0])};", text)
+    return _MARKUP.sub(lambda sign: f"&#{ord(sign.group())};", text)
 
 
 def _indented(text: str) -> _Verbatim:
-    """An indented code block, which nothing inside it can close."""
+    """Return the text as an indented code block, which nothing inside it can close."""
     return _Verbatim("\n".join(f"    {line}".rstrip() for line in re.split(r"\r\n?|\n", text)))

@@ -22,7 +22,8 @@ def handed_on(manifest: "Manifest", values: Mapping[str, Any]) -> dict[str, Any]
         return {}
     if policy.grader and policy.grader != values.get("grader"):
         log.warning("the input was measured with --grader %s; pass that to keep one reward throughout", policy.grader)
-    names, is_same_model = set(HANDED_ON), values.get("model") == policy.model
+    names = set(HANDED_ON)
+    is_same_model = values.get("model") == policy.model
     if is_same_model and (values.get("base_url") or values.get("engine") == "openai"):
         names |= {"revision", "extra_body"}
     handed = {key: value for key, value in policy.settings.items() if key in names and value is not None}

@@ -4,7 +4,7 @@ A stage is always worked out again from its input and the store. That buys nothi
 """
 
 import logging
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +20,7 @@ from hardset.data.by_source import counted_by_source
 from hardset.data.digest import digest
 from hardset.data.figures import DOUBTFUL, StageFigures
 from hardset.data.folder import ARENA, CARD, MODEL_FOLDER, Output, claim, write_atomically
-from hardset.data.manifest import MANIFEST, Counts, Manifest, Parts, Tokens, Usage
+from hardset.data.manifest import MANIFEST, Counts, Manifest, ModelUsage, Parts, Tokens, Usage
 from hardset.errors import HardsetError, RefusedSettingError
 from hardset.pipeline.card import data_card
 from hardset.pipeline.own.stage import OwnStage
@@ -41,6 +41,7 @@ from hardset.verify.verdict import GRADER_FAILED
 
 log = logging.getLogger("hardset")
 _MOST_FAILED = 0.1
+"""The share of its rows that a stage may lose to failing requests or a failing grader."""
 _EDITED = "the input is not as its stage wrote it. Unless you edited it, it is damaged: run that stage again."
 _LOSSES = {
     "request_failed": "to failing requests; run it again to retry them",
@@ -51,7 +52,7 @@ _LOSSES = {
 
 @dataclass(frozen=True)
 class Resources:
-    """What the stages of one command share."""
+    """This holds what the stages of one command share."""
 
     store: Path
     engines: Engines
@@ -64,10 +65,12 @@ class Resources:
 
 
 def run_stage(stage: AnyStage, input: Inputs, out: Path, settings: StageSettings, resources: Resources) -> Manifest:
+    """Run a stage into `out`. If the server refuses its default sampling, run it again with the stage's fallback."""
     try:
         return _run(stage, input, out, settings, resources)
     except RefusedSettingError as refusal:
-        if not (instead := stage.instead_of_refused(settings, refusal.setting)):
+        instead = stage.instead_of_refused(settings, refusal.setting)
+        if not instead:
             raise
     changes = " and ".join(f"{name} {value:g}" for name, value in instead.items())
     note = f"Warning: the server refuses the default sampling of {stage.name}, so this was run with {changes}."
@@ -77,12 +80,11 @@ def run_stage(stage: AnyStage, input: Inputs, out: Path, settings: StageSettings
 def _run(
     stage: AnyStage, input: Inputs, out: Path, settings: StageSettings, resources: Resources, notes: Sequence[str] = ()
 ) -> Manifest:
+    """Check the input, run the stage, and commit its rows with their manifest."""
     source = open_inputs(stage, input, settings, STAGES)
     source.shown_later, source.sampled_from = resources.shown_columns, resources.sampled_from
     model_folders = [path.name for path in out.glob("*-*") if MODEL_FOLDER.fullmatch(path.name)]
-    replaced = [out.resolve() / part for part in ("data", "rejected", DOUBTFUL, ARENA, *model_folders)]
-    if any(file.resolve().is_relative_to(folder) for file in source.files for folder in replaced):
-        raise HardsetError(f"--out {out} would overwrite the input; choose another folder")
+    _check_input_is_not_replaced(source, out, model_folders)
     for templates in templates_of(stage, settings):
         if columns_used(templates) or source.lacks_questions:
             check_prompts(source.problems(), templates)
@@ -92,15 +94,19 @@ def _run(
         warnings.append(f"Warning: {_EDITED}")
         log.warning(_EDITED)
     store = (getattr(settings, "store", None) or resources.store).expanduser().resolve()
-    limits = [*resources.caps, *(caps(settings) if isinstance(settings, Budgeting) else [])]
-    layout, job = stage.output_layout(source, settings, model_folders), array_job(settings)
-    part, shard_bytes = job.number if job else None, int(settings.shard_mb * 1e6)
+    own_caps = caps(settings) if isinstance(settings, Budgeting) else []
+    limits = [*resources.caps, *own_caps]
+    layout = stage.output_layout(source, settings, model_folders)
+    job = array_job(settings)
+    part = job.number if job else None
+    shard_bytes = int(settings.shard_mb * 1e6)
     with (
         claim(out, stage.name, ["data", "rejected", MANIFEST, *layout.files], part),
         closing(Output(out, source.extra, layout.columns, shard_bytes, layout.reserved_names, part)) as output,
         closing(resources.open_session(store, resources.engines, settings, limits)) as session,
     ):
-        session.stage, session.shard = stage.name, f"{job.number}-of-{job.of}" if job else ""
+        session.stage = stage.name
+        session.shard = f"{job.number}-of-{job.of}" if job else ""
         output.notes.extend([*warnings, *notes])
         before = source.manifest.lineage() if source.manifest else []
         amender = Amender(settings.amendments, before, lambda: session.grader, isinstance(stage, OwnStage))
@@ -111,9 +117,11 @@ def _run(
             figures = figures.model_copy(update={"amendments": amender.counts()})
         manifest = _manifest(stage.name, settings, output.counted(figures), source, output, session, amender)
         fault = _failure(stage, manifest.counts, output.examples, is_in_an_array=bool(job))
-        earlier = Manifest.read(out) if fault else None
-        if fault and (job or (earlier and earlier.counts.kept > manifest.counts.kept)):
-            raise HardsetError(f"{fault} ({out} is left as it was)")
+        if fault:
+            earlier = Manifest.read(out)
+            earlier_kept_more = earlier and earlier.counts.kept > manifest.counts.kept
+            if job or earlier_kept_more:
+                raise HardsetError(f"{fault} ({out} is left as it was)")
         if stage.writes_card:
             write_atomically(out / CARD, data_card(manifest.lineage()))
             write_copies(out, manifest.lineage())
@@ -122,6 +130,12 @@ def _run(
     if fault:
         raise HardsetError(fault)
     return manifest
+
+
+def _check_input_is_not_replaced(source: Source, out: Path, model_folders: Sequence[str]) -> None:
+    replaced = [out.resolve() / part for part in ("data", "rejected", DOUBTFUL, ARENA, *model_folders)]
+    if any(file.resolve().is_relative_to(folder) for file in source.files for folder in replaced):
+        raise HardsetError(f"--out {out} would overwrite the input; choose another folder")
 
 
 def check_reading(stage: AnyStage, source: Source, settings: StageSettings, shown_later: Collection[str]) -> list[str]:
@@ -145,10 +159,31 @@ def _failure(stage: AnyStage, counts: Counts, examples: Mapping[str, str], is_in
     if not (counts.kept or stage.is_a_finding(counts.reasons) or others_may_keep_some):
         reason, count = next(iter(counts.reasons.items()))
         return f"{stage.name} kept no rows; {count:,} were rejected as {reason}: {examples[reason]}"
+    most_lost = max(2, _MOST_FAILED * (counts.kept + counts.rejected))
     for reason, how in _LOSSES.items():
-        if (lost := counts.reasons.get(reason, 0)) > max(2, _MOST_FAILED * (counts.kept + counts.rejected)):
+        lost = counts.reasons.get(reason, 0)
+        if lost > most_lost:
             return f"{stage.name} lost {lost:,} rows {how}: {examples[reason]}"
     return None
+
+
+def _warnings_on_lost_rows(counts: Counts, examples: Mapping[str, str]) -> Iterator[str]:
+    """Warn of the rows that were lost to failing requests or to a failing grader."""
+    if failed := counts.reasons.get("request_failed"):
+        yield f"Warning: {failed:,} rows were dropped, as their requests kept failing. Run again to retry them."
+    if failed := counts.reasons.get(GRADER_FAILED):
+        yield (
+            f"Warning: the grader failed on {failed:,} rows, which are dropped as {GRADER_FAILED}. Their rollouts are "
+            f"stored, so mend it and run this again. The first: {examples[GRADER_FAILED]}."
+        )
+
+
+def _warnings_on_the_cost(models: Sequence[ModelUsage]) -> Iterator[str]:
+    """Warn of each model that was sampled, and that the stage's cost leaves out."""
+    for use in models:
+        if use.bought.samples and (use.cost is None or not use.bought.completion):
+            why = "it has no prices" if use.cost is None else "its server reports no usage"
+            yield f"Warning: the cost leaves out the {use.role}, {use.model}, as {why}."
 
 
 def _manifest(
@@ -160,18 +195,11 @@ def _manifest(
     session: Session,
     amender: Amender,
 ) -> Manifest:
+    """Finish the output's shards, add the warnings to its notes, and return the stage's manifest."""
     counts, shards = output.finish(source.count)
     if names := [each.name for each in source.mixed]:
         figures.sources = counted_by_source(output.scratch, shards, names)
-    if failed := counts.reasons.get("request_failed"):
-        output.notes.append(
-            f"Warning: {failed:,} rows were dropped, as their requests kept failing. Run again to retry them."
-        )
-    if failed := counts.reasons.get(GRADER_FAILED):
-        output.notes.append(
-            f"Warning: the grader failed on {failed:,} rows, which are dropped as {GRADER_FAILED}. Their rollouts are "
-            f"stored, so mend it and run this again. The first: {output.examples[GRADER_FAILED]}."
-        )
+    output.notes.extend(_warnings_on_lost_rows(counts, output.examples))
     if source.is_raw:
         output.notes.extend(one_reason_for_nearly_all(counts, output.examples, figures.sources))
     if example := output.examples.get("unreadable"):
@@ -179,11 +207,10 @@ def _manifest(
     output.notes.extend(session.warnings())
     models, before = session.usage(), source.manifest
     costs = [model.cost for model in models if model.cost is not None]
-    for use in (use for use in models if use.bought.samples and costs):
-        if use.cost is None or not use.bought.completion:
-            why = "it has no prices" if use.cost is None else "its server reports no usage"
-            output.notes.append(f"Warning: the cost leaves out the {use.role}, {use.model}, as {why}.")
-    values, parts = settings.model_dump(mode="json"), None
+    if costs:
+        output.notes.extend(_warnings_on_the_cost(models))
+    values = settings.model_dump(mode="json")
+    parts = None
     if job := array_job(settings):
         # Each job may find the amendments under another path, and all must find the same decisions.
         bearing = bearing_on_rows(values | {"amendments": as_records(amender.decisions.values(), is_public=True)})

@@ -31,40 +31,45 @@ from hardset.rollout.session import CALIBRATION
 
 log = logging.getLogger("hardset")
 MOST_ROWS = 2000
-"""A larger set is planned on a sample of this size."""
+"""The size of the sample on which a larger set is planned."""
 
 
 @dataclass(frozen=True)
 class StagePlan:
+    """A plan says what one stage is expected to buy."""
+
     stage: str
     rows: int
     """The number of input rows."""
     samples: int = 0
-    """The samples that it is expected to buy."""
+    """The number of samples that the stage is expected to buy."""
     stored: int = 0
-    """The samples that it uses and the store has."""
+    """The number of samples that the stage uses and the store already has."""
     fixed: int | None = None
-    """The samples that it would buy with the full count for every problem in every stage."""
+    """The number of samples that the stage would buy with the full count for every problem in every stage."""
     prompt_tokens: int = 0
     completion_tokens: int = 0
     most_completion_tokens: int = 0
     """The completion tokens if every sample ran to its limit."""
     cost: float | None = None
     knows_lengths: bool = True
-    """False if the store had no sample to go by, so that half the limit was assumed."""
+    """This is False if the store had no sample to go by, so that half the limit was assumed."""
     tasks: dict[str, int] = field(default_factory=dict)
-    """The rows that it is expected to keep, by their task."""
+    """The number of rows that the stage is expected to keep, by their task."""
     memory: str | None = None
     """For a stage that trains, a sentence on the memory that it needs on this machine."""
 
 
 class _Sample(NamedTuple):
+    """A sample is the rows that a stage is planned on."""
+
     input: Inputs
     scale: float
-    """How many rows each of its rows stands for."""
+    """The number of real rows that each row of the sample stands for."""
 
 
 def plan_recipe(recipe: Recipe, out: Path | None) -> list[StagePlan]:
+    """Return the plan of each stage, and warn if the run is expected to reach its budget."""
     for each in recipe.stages.values():
         each.stage.check(each.settings)
     with TemporaryDirectory() as folder, closing(Engines()) as engines:
@@ -92,17 +97,19 @@ def _memory(recipe: Recipe, place: int, out: Path | None) -> str | None:
 
 
 class _Planner:
-    """Runs a recipe's stages in turn against a stand-in for every model."""
+    """A planner runs a recipe's stages in turn against a stand-in for every model."""
 
     def __init__(self, recipe: Recipe, store: Path, scratch: Path, engines: Engines) -> None:
         self._store, self._scratch, self._engines = store, scratch, engines
-        self._rows, self._shown_columns = _Sample(recipe.input, scale=1), shown_columns(recipe)
+        self._rows = _Sample(recipe.input, scale=1)
+        self._shown_columns = shown_columns(recipe)
         self._forecast = Forecast()
         self._last: Manifest | None = None
         self._has_trained = False
         self.bought_tokens = 0
 
     def plan(self, each: RecipeStage) -> StagePlan:
+        """Return one stage's plan, and keep its rows as the input of the next."""
         stage, settings, name = each.stage, each.settings, each.stage.name
         input, scale = _Sample(each.own_input, scale=1) if each.own_input else self._rows
         changes: dict[str, Any] = {"store": None} if hasattr(settings, "store") else {}
@@ -111,19 +118,23 @@ class _Planner:
             source = open_inputs(stage, input, settings, STAGES)
             if source.count > MOST_ROWS:
                 check_reading(stage, source, settings, self._shown_columns)
-                input, scale = self._rows = _sampled(source, self._scratch / f"{name}-sample")
+                self._rows = _sampled(source, self._scratch / f"{name}-sample")
+                input, scale = self._rows
                 changes |= Reading().model_dump()  # the sample is in hardset's own columns
                 whole = source
         if stage.scores_trained_model and self._has_trained:  # a name for that model, which has no samples yet
             changes |= {"engine": "openai", "revision": "trained"}
         store = getattr(settings, "store", None) or self._store
-        settings = (stage.for_a_sample(settings, scale) if scale > 1 else settings).model_copy(update=changes)
+        if scale > 1:
+            settings = stage.for_a_sample(settings, scale)
+        settings = settings.model_copy(update=changes)
         if stage.trains:
             self._has_trained = True
             source = open_inputs(stage, input, settings, STAGES)
             rollouts = stage.own_rollouts(source, settings, self._last or source.manifest)
             return _in_process(name, round(source.count * scale), rollouts, self._forecast)
-        store = store if store.expanduser().is_dir() else self._scratch / "store"
+        if not store.expanduser().is_dir():
+            store = self._scratch / "store"
         self._forecast.priors = getattr(settings, "prior", ())
         open_session = partial(ForecastSession, self._forecast)
         resources = Resources(store, self._engines, [], self._shown_columns, whole, open_session)
@@ -138,6 +149,7 @@ class _Planner:
 
 
 def _sampled(source: Source, folder: Path) -> _Sample:
+    """Write a sample of whole families to the folder, and return it."""
     families = Counter(problem.family_id for problem in source.problems())
     chosen = sampled(families, MOST_ROWS, seed=1)
     writer = ShardWriter(folder / "train", source.extra, (), 1 << 28)
@@ -149,9 +161,11 @@ def _sampled(source: Source, folder: Path) -> _Sample:
 
 
 def _expected(manifest: Manifest, scale: float, forecast: Forecast) -> StagePlan:
+    """Return a stage's plan, by scaling up what it bought of the stand-in for the sample."""
     # What was sampled beyond the rows of the sample is already stood for by those rows.
     uses = [use for use in manifest.models if use.role != CALIBRATION]
-    bought, figures = sum((use.bought for use in uses), Tokens()), StageFigures.of(manifest)
+    bought = sum((use.bought for use in uses), Tokens())
+    figures = StageFigures.of(manifest)
     buying = [(use.bought.samples, forecast.lengths[use.role]) for use in uses if use.bought.samples]
     return StagePlan(
         stage=manifest.stage,
@@ -162,13 +176,14 @@ def _expected(manifest: Manifest, scale: float, forecast: Forecast) -> StagePlan
         prompt_tokens=round(bought.prompt * scale),
         completion_tokens=round(bought.completion * scale),
         most_completion_tokens=round(sum(samples * length.limit for samples, length in buying) * scale),
-        cost=manifest.cost and sum(use.cost or 0 for use in uses) * scale,
+        cost=sum(use.cost or 0 for use in uses) * scale if manifest.cost else manifest.cost,
         knows_lengths=all(length.is_from_store for _, length in buying),
         tasks={task: round(rows * scale) for task, rows in (figures.tasks or {}).items()},
     )
 
 
 def _in_process(name: str, rows: int, rollouts: Sequence[OwnRollouts], forecast: Forecast) -> StagePlan:
+    """Return the plan of a stage that generates its rollouts in process, where they have no price."""
     length = forecast.lengths.get("policy")
 
     def expected_tokens(limit: int) -> int:

@@ -16,7 +16,7 @@ from hardset.tasks.grader import BuiltInGrader
 class ShownRow(NamedTuple):
     row: LocatedRow
     messages: Messages
-    """Empty if the row cannot be read."""
+    """The messages that a model would be sent. There are none if the row cannot be read."""
 
 
 class Preview(NamedTuple):
@@ -28,7 +28,7 @@ class Preview(NamedTuple):
 
 
 def preview(input: str, settings: PreviewSettings) -> Preview:
-    """Read only the input's first rows, so that the size of a file makes no difference."""
+    """Show the input's first rows. Only those are read, so the size of a file makes no difference."""
     limit = max(settings.limit or SAMPLE_ROWS, settings.rows)
     source = Source(input, settings.model_copy(update={"limit": limit}), stages=STAGES)
     rows, templates = list(source.located()), settings.templates
@@ -54,4 +54,5 @@ def _varied(rows: list[LocatedRow], most: int) -> list[LocatedRow]:
         kind = row.fault.reason if row.fault else row.problem.task_kind
         turns.append((seen[kind], place))
         seen[kind] += 1
-    return [rows[place] for place in sorted(place for _, place in sorted(turns)[:most])]
+    chosen = [place for _, place in sorted(turns)[:most]]
+    return [rows[place] for place in sorted(chosen)]

@@ -16,6 +16,7 @@ from hardset.review.copies import copies_for
 
 
 def publish_input(input: Inputs, settings: PublishSettings) -> Publication:
+    """Publish an export as it is. Any other input, or a choice of columns, is exported first."""
     chosen = {key: value for key, value in ChoosingColumns.pick(settings.model_dump()).items() if value}
     as_exported: dict[str, Any] = {}
     if isinstance(input, str) and (found := _export_in(Path(input).expanduser())):
@@ -29,6 +30,7 @@ def publish_input(input: Inputs, settings: PublishSettings) -> Publication:
 
 
 def _export_in(path: Path) -> tuple[Path, Manifest] | None:
+    """Return the folder and the manifest of the export at this path, if there is one."""
     for folder in (path, path / EXPORT.name):  # the latter is in a run's folder
         if (manifest := Manifest.read(folder)) and manifest.stage == EXPORT.name:
             return folder, manifest
@@ -36,7 +38,10 @@ def _export_in(path: Path) -> tuple[Path, Manifest] | None:
 
 
 def _how_it_was_laid_out(export: Manifest) -> dict[str, Any]:
-    """Return the settings that write its rows again. Its own input has been read, and its columns chosen, already."""
+    """Return the settings that write an export's rows again.
+
+    Its own input has been read, and its columns chosen, already.
+    """
     done = {*Reading.model_fields, *ChoosingColumns.model_fields}
     return {key: value for key, value in export.settings.items() if key not in done}
 

@@ -26,7 +26,7 @@ TABLES: dict[str, type[Settings]] = {
     **{name: stage.settings for name, stage in _BUILT_IN.items()},
     "publish": PublishSettings,
 }
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")  # such as openai/gsm8k
 _PATHS = ("store", "amendments")
 
 
@@ -35,7 +35,7 @@ class RecipeStage:
     stage: AnyStage
     settings: StageSettings
     own_input: str | None = None
-    """What it reads, if not the rows of the stage before it."""
+    """The input that the stage reads, if that is not the rows of the stage before it."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ class Recipe:
     store: Path | None
     budget: Budgeting
     stages: dict[str, RecipeStage]
-    """In the order in which they run."""
+    """The stages by name, in the order in which they run."""
     publish: PublishSettings | None
     folder: Path
-    """Where its file is. The user's modules may be there too."""
+    """The folder of the recipe's file. The user's modules may be there too."""
 
     @classmethod
     def load(cls, name: str, overrides: Mapping[str, Any], skip: Sequence[str] = ()) -> Self:
@@ -60,9 +60,10 @@ class Recipe:
         for tables in (written, changes):
             _check_outline(tables, own_stages)
         recipe = _merge(_anchored(written, path.parent), changes)
+        can_be_skipped = (*_BUILT_IN, *own_stages, "publish")
         for stage in skip:
-            if stage not in (*_BUILT_IN, *own_stages, "publish"):
-                raise unknown("stage", stage, (*_BUILT_IN, *own_stages, "publish"))
+            if stage not in can_be_skipped:
+                raise unknown("stage", stage, can_be_skipped)
         if input is None:
             raise HardsetError(f'{path} names no input; add input = "problems.jsonl" at its top, or pass --input')
         with importing_from(path.parent):
@@ -116,6 +117,7 @@ def _inputs(path: Path, written: dict[str, Any], changes: dict[str, Any]) -> Inp
 
 
 def _with_settings(declared: Sequence[AnyStage], recipe: Mapping[str, Any], skip: Sequence[str]) -> list[RecipeStage]:
+    """Give each stage the settings of its table, over those of the policy and of the stages before it."""
     policy = measured = recipe.get("policy", {})
     PolicySettings.parse(policy, "policy.")
     for stage in (each for each in declared if each.changes_policy):
@@ -127,15 +129,21 @@ def _with_settings(declared: Sequence[AnyStage], recipe: Mapping[str, Any], skip
         table = dict(recipe[stage.name])
         if stage.stands_anywhere:
             table.pop("after", None)
-        inputs = table.pop("input", None) if stage.scores_trained_model else None
-        own_input = ",".join(map(str, inputs)) if isinstance(inputs, list) else inputs and str(inputs)
+        own_input = _as_one_input(table.pop("input", None)) if stage.scores_trained_model else None
         if "amendments" in recipe and not own_input:  # a benchmark is scored as it is
             table.setdefault("amendments", recipe["amendments"])
         settings = stage.parse(table, Inherited(policy, measured, trained), f"{stage.name}.")
         if stage.trains and stage.name not in skip and isinstance(settings, Model):
             trained = settings
-        found.append(RecipeStage(stage, settings, own_input or None))
+        found.append(RecipeStage(stage, settings, own_input))
     return found
+
+
+def _as_one_input(written: Any) -> str | None:
+    """Return a table's `input` as text, with a list joined by commas. Return None if it is empty or missing."""
+    if isinstance(written, list):
+        return ",".join(map(str, written)) or None
+    return str(written) if written else None
 
 
 def _without(stages: Sequence[RecipeStage], skip: Sequence[str]) -> dict[str, RecipeStage]:
@@ -151,7 +159,7 @@ def _without(stages: Sequence[RecipeStage], skip: Sequence[str]) -> dict[str, Re
 
 
 def nest(dotted: Mapping[str, Any]) -> dict[str, Any]:
-    """{"a.b": 1} as {"a": {"b": 1}}."""
+    """Turn dotted keys into nested tables, so that {"a.b": 1} becomes {"a": {"b": 1}}."""
     nested: dict[str, Any] = {}
     for key, value in dotted.items():
         for part in reversed(key.split(".")):
@@ -162,12 +170,13 @@ def nest(dotted: Mapping[str, Any]) -> dict[str, Any]:
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any], drops_outdated: bool = True) -> dict[str, Any]:
     """Put `changes` over `base`, table by table. A change of server or model may drop what went with the old one."""
-    merged = inherit(base, changes) if drops_outdated else {**base, **changes}
-    survivors = (
-        inherit(base, {key: changes[key] for key in changes if not isinstance(changes[key], Mapping)})
-        if drops_outdated
-        else base
-    )
+    if drops_outdated:
+        merged = inherit(base, changes)
+        plain_changes = {key: value for key, value in changes.items() if not isinstance(value, Mapping)}
+        survivors = inherit(base, plain_changes)
+    else:
+        merged = {**base, **changes}
+        survivors = dict(base)
     for key, value in changes.items():
         if isinstance(value, Mapping) and isinstance(survivors.get(key), Mapping):
             merged[key] = _merge(base[key], value, drops_outdated)
@@ -175,6 +184,7 @@ def _merge(base: Mapping[str, Any], changes: Mapping[str, Any], drops_outdated: 
 
 
 def _find(name: str) -> Path:
+    """Return the recipe's file: the one at this path, or else the shipped recipe of this name."""
     if (path := Path(name).expanduser()).is_file():
         return path
     package = Path(hardset.__file__).parent
@@ -187,6 +197,7 @@ def _find(name: str) -> Path:
 
 
 def _check_outline(recipe: Mapping[str, Any], own_stages: Sequence[str]) -> None:
+    """Refuse a top-level key that is unknown, or whose value is not the path or table that it should be."""
     for key, value in recipe.items():
         if key in _PATHS:
             if not isinstance(value, str | PathLike):
@@ -204,11 +215,15 @@ def _check_outline(recipe: Mapping[str, Any], own_stages: Sequence[str]) -> None
             raise HardsetError(f"{key} should be a table: write [{key}] on a line of its own, or --set {key}.KEY=VALUE")
 
 
+def _names_a_server(table: Mapping[str, Any]) -> bool:
+    return "base_url" in table or table.get("engine") == "openai"
+
+
 def _anchored(
     table: Mapping[str, Any], folder: Path, settings: type[Settings] | None = None, served: bool = False
 ) -> dict[str, Any]:
     """Return the table with its paths taken from the recipe's folder, so that it runs from anywhere."""
-    served |= "base_url" in table or table.get("engine") == "openai"
+    served |= _names_a_server(table)
 
     def anchor(key: str, value: Any) -> Any:
         if isinstance(value, Mapping):
@@ -216,20 +231,18 @@ def _anchored(
             if not model or is_own_stage(value):  # another library's options, or a user's stage
                 return value
             policy = table.get("policy", {}) if "base_url" in model.model_fields else {}
-            is_served = served or "base_url" in policy or policy.get("engine") == "openai"
-            return _anchored(value, folder, model, is_served)
+            return _anchored(value, folder, model, served or _names_a_server(policy))
         if key in ("against", "input", "sources") and isinstance(value, list):
-            return [
-                _anchored(item, folder) if isinstance(item, Mapping) else anchor(key.replace("sources", "input"), item)
-                for item in value
-            ]
+            item_key = "input" if key == "sources" else key
+            return [_anchored(item, folder) if isinstance(item, Mapping) else anchor(item_key, item) for item in value]
         if not isinstance(value, str):
             return value
         beside = (folder / Path(value).expanduser()).absolute()
         # An input or a model may be a Hub name, and a server's name for a model is no path even if it looks like one.
         is_local = not _HUB_NAME.fullmatch(value) or beside.parent.exists()
         is_named = benchmark_names(value)[0] in BENCHMARKS
-        is_path = {
+        is_prompt_file = key.endswith("prompt") and not is_template_text(value)
+        is_path_by_key = {
             "store": True,
             "previous": True,
             "amendments": True,
@@ -239,7 +252,7 @@ def _anchored(
             "against": is_local and not is_named,
             "tokenizer": beside.is_dir(),
             "model": not served and beside.is_dir(),
-        }.get(key, key.endswith("prompt") and not is_template_text(value))
-        return str(beside) if is_path else value
+        }
+        return str(beside) if is_path_by_key.get(key, is_prompt_file) else value
 
     return {key: anchor(key, value) for key, value in table.items()}

@@ -8,6 +8,8 @@ from typing import Any
 from hardset.errors import HardsetError
 from hardset.pipeline.own.placing import stands_anywhere
 
+_HEADER_LINE = re.compile(r"(?m)^[ \t]*\[\[.*\n?")  # a line such as [[select]]
+
 
 def with_repeats_numbered(text: str) -> dict[str, Any]:
     """Read a recipe. Of a stage's [[tables]], the first is NAME and the others are NAME-2, NAME-3 and so on.
@@ -27,9 +29,11 @@ def _is_repeated(name: str, value: Any) -> bool:
 
 
 def _numbered(recipe: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the recipe with each of a stage's repeated tables under its numbered name."""
     tables: dict[str, Any] = {}
     for name, value in recipe.items():
-        for number, table in enumerate(value if _is_repeated(name, value) else [value], 1):
+        repeats = value if _is_repeated(name, value) else [value]
+        for number, table in enumerate(repeats, 1):
             numbered = name if number == 1 else f"{name}-{number}"
             if numbered in tables:
                 raise HardsetError(f"the recipe has two stages named {numbered}; give [{numbered}] another name")
@@ -39,7 +43,7 @@ def _numbered(recipe: Mapping[str, Any]) -> dict[str, Any]:
 
 def _beginnings(text: str) -> Iterator[dict[str, Any]]:
     """Give the recipe as it stands before each [[header]], and after it."""
-    for header in re.finditer(r"(?m)^[ \t]*\[\[.*\n?", text):
+    for header in _HEADER_LINE.finditer(text):
         for end in header.span():
             try:
                 yield tomllib.loads(text[:end])

@@ -37,22 +37,25 @@ _HASHED_ONLY_IF_SET = (
     "certified_version",
     "one_line",
 )
-"""So that the jobs of an array agree even if some ran on a release that lacked these settings."""
+"""The settings that an earlier release lacked. The jobs of an array must agree even if some ran on that release."""
 
 
 def commands(lineage: Sequence[Manifest]) -> str:
+    """Return the shell commands that would run these stages again, each reading the output of the last."""
     input = public_name(lineage[0].input)
     lines, amendments = [], names_of_copies(lineage)
     for number, step in enumerate(lineage, 1):
         out = f"{number}-{step.stage}"
         step = step.model_copy(update={"settings": step.settings | {"amendments": amendments[number - 1]}})
-        if isinstance(stage := stage_of(step), OwnStage) or step.input.mixed:
+        stage = stage_of(step)
+        if isinstance(stage, OwnStage) or step.input.mixed:
             lines += _as_a_recipe(step, input, out)
             input = f"{out}/{step.stage}"
             continue
         settings = _public_settings(step)
         if stage.joins_rows_of and settings.get(stage.joins_rows_of):
-            settings[stage.joins_rows_of], input = input, stage.joined_input(stage.figures.of(step))
+            settings[stage.joins_rows_of] = input
+            input = stage.joined_input(stage.figures.of(step))
         words = [["hardset", stage.name, input, "--out", out], *_options(stage.settings, settings)]
         if settings.get("prior") == [] and any(each.settings.get("prior") for each in lineage[: number - 1]):
             words.append(["--prior", ""])  # or it might take that of a stage before it
@@ -62,7 +65,7 @@ def commands(lineage: Sequence[Manifest]) -> str:
 
 
 def _public_settings(step: Manifest) -> dict[str, Any]:
-    """Return its settings with benchmarks by their names, and an earlier version without the folders above it."""
+    """Return a stage's settings with benchmarks by their names, and an earlier version without its path."""
     earlier = {"previous": "EARLIER_VERSION"} if step.settings.get("previous") else {}
     return step.settings | {"against": list(StageFigures.of(step).benchmarks or ())} | earlier
 
@@ -71,17 +74,22 @@ def _as_a_recipe(step: Manifest, input: str, out: str) -> list[str]:
     """Write a recipe for what no command can say: a user's stage, or sources that each have settings of their own."""
     lines = []
     for source, name in zip(step.input.mixed, public_names(step.input.mixed), strict=True):
-        stated = {"name": source.name, "input": name, "weight": source.weight}
-        at_its_commit = {"dataset_revision": source.input.commit}
-        lines.append(
-            ["[[sources]]", *_toml_keys(stated | {"license": source.license} | at_its_commit | source.reading)]
-        )
+        stated = {
+            "name": source.name,
+            "input": name,
+            "weight": source.weight,
+            "license": source.license,
+            "dataset_revision": source.input.commit,
+        }
+        lines.append(["[[sources]]", *_toml_keys(stated | source.reading)])
     ours = _not_default(stage_of(step).settings, _public_settings(step))
     own = step.settings.get("options", {}) if "function" in step.settings else {}
     ours = {key: value for key, value in ours.items() if key not in ("options", "after")}
     lines.append([f"[{step.stage}]", *_toml_keys(without_folders(ours | own))])
-    recipe, writing = f"{out}.toml", " \\\n  ".join(map(shlex.join, [["printf", "%s\\n"], *lines]))
-    running = ["hardset", "run", recipe, *([] if step.input.mixed else ["--input", input]), "--out", out]
+    recipe = f"{out}.toml"
+    writing = " \\\n  ".join(map(shlex.join, [["printf", "%s\\n"], *lines]))
+    input_flag = [] if step.input.mixed else ["--input", input]
+    running = ["hardset", "run", recipe, *input_flag, "--out", out]
     return [f"{writing} > {shlex.quote(recipe)}", shlex.join(running)]
 
 
@@ -98,6 +106,7 @@ def _not_default(model: type[Settings], values: Mapping[str, Any]) -> dict[str, 
 
 
 def _toml_keys(values: Mapping[str, Any]) -> list[str]:
+    """Return a line of TOML for each key that has a value."""
     return [
         f"{key if key.isidentifier() and key.isascii() else _toml(key)} = {_toml(value)}"
         for key, value in values.items()
@@ -106,6 +115,7 @@ def _toml_keys(values: Mapping[str, Any]) -> list[str]:
 
 
 def without_folders(value: Any) -> Any:
+    """Return the value with each absolute path in it cut down to its last name."""
     if isinstance(value, list):
         return list(map(without_folders, value))
     if isinstance(value, dict):
@@ -114,16 +124,19 @@ def without_folders(value: Any) -> Any:
 
 
 def bearing_on_rows(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that the jobs of an array must share. Each may have a server of its own."""
+    """Return the settings that the jobs of an array must share. Each job may have a server of its own."""
     unset = {key for key in _HASHED_ONLY_IF_SET if not settings.get(key)}
-    unset |= set() if settings.get("target") else {"target", "tries", "harder_rungs"}
-    unset |= {"settle"} if settings.get("settle") == "band" else set()
+    if not settings.get("target"):
+        unset |= {"target", "tries", "harder_rungs"}
+    if settings.get("settle") == "band":
+        unset.add("settle")
     left_out = {*OF_THE_MACHINE, *unset, "base_url", "engine"}
     kept = {key: value for key, value in settings.items() if key not in left_out}
     return {key: bearing_on_rows(value) if key in ("checker", "policy") else value for key, value in kept.items()}
 
 
 def _options(model: type[Settings], values: Mapping[str, Any], table: str = "") -> Iterator[list[str]]:
+    """Give the words of a flag for each setting that bears on the rows and is not the default."""
     for key, field in model.model_fields.items():
         value, flag = values.get(key), "--" + key.replace("_", "-")
         default = list(field.default) if isinstance(field.default, tuple) else field.default
@@ -138,13 +151,14 @@ def _options(model: type[Settings], values: Mapping[str, Any], table: str = "") 
         elif table:
             yield ["--set", f"{table}{key}={_toml(_public(key, value))}"]
         elif isinstance(value, bool):
-            yield [flag if value else f"--no-{flag[2:]}"]
+            yield [flag if value else f"--no-{flag.removeprefix('--')}"]
         else:
             shown = _public(key, value)
             yield [flag, ",".join(map(_plain, shown)) if isinstance(shown, list) else _plain(shown)]
 
 
 def _public(key: str, value: Any) -> Any:
+    """Return a setting's value as it may be shown, with no server's address and no model's folders."""
     if key == "base_url":
         return "SERVER_URL"
     if key == "prior":
@@ -153,6 +167,7 @@ def _public(key: str, value: Any) -> Any:
 
 
 def _plain(value: Any) -> str:
+    """Return a value as a flag takes it, with 2.0 as 2."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 

@@ -26,16 +26,19 @@ USUAL_FILE = "amendments.jsonl"
 
 class WrittenSheet(NamedTuple):
     lines: dict[str, int]
-    """By the reason for which they are listed."""
+    """The number of the sheet's lines, by the reason for which they are listed."""
     amendments: str | None
     """The file whose decisions were left out."""
 
 
 def write_review(folder: Path, out: Path, settings: ReviewSettings) -> WrittenSheet:
+    """Write the sheet of the rows that need a person's eye, leaving out those that are already decided."""
     check_can_be_written(out)
     steps = _steps_with_rows(folder)
     file = settings.amendments or _file_in_use(steps)
-    decided = decisions_behind(steps[-1].manifest.lineage()) | (read_amendments(Path(file)) if file else {})
+    decided = decisions_behind(steps[-1].manifest.lineage())
+    if file:
+        decided = decided | read_amendments(Path(file))
     with closing(Rollouts()) as rollouts:
 
         def rollout_of(problem: Problem) -> str:
@@ -58,7 +61,8 @@ def take_decisions(folder: Path, settings: AmendSettings, is_to_be_applied: bool
         )
     file = Path(settings.amendments or USUAL_FILE)
     # The manifest may be someone else's, so the path that it has is never written to unasked.
-    if not settings.amendments and (in_use := _file_in_use(steps)) and Path(in_use).resolve() != file.resolve():
+    in_use = None if settings.amendments else _file_in_use(steps)
+    if in_use and Path(in_use).resolve() != file.resolve():
         raise HardsetError(f"{folder} was made with the decisions in {in_use}; pass --amendments with that file")
     last = steps[-1].manifest
     with ExitStack() as stack:
@@ -74,6 +78,7 @@ def _steps_with_rows(folder: Path) -> list[Step]:
 
 
 def _file_in_use(steps: Sequence[Step]) -> str | None:
+    """Return the latest amendments file that these stages were given and that still exists."""
     named = (step.settings.get("amendments") for step in reversed(steps[-1].manifest.lineage()))
     return next((name for name in named if name and Path(name).is_file()), None)
 
@@ -84,7 +89,9 @@ def _worth_reading(rollouts: Sequence[Rollout], rival: str | None) -> str:
     def reaches_the_rival(rollout: Rollout) -> bool:
         if rival is None:
             return False
-        return brief(rollout.detail, 200) == rival if rollout.detail else rival in rollout.sample.text[-300:]
+        if rollout.detail:
+            return brief(rollout.detail, 200) == rival
+        return rival in rollout.sample.text[-300:]
 
     ranked = sorted(rollouts, key=lambda each: (not reaches_the_rival(each), each.sample.truncated))
     if not ranked:

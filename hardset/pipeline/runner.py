@@ -37,16 +37,19 @@ log = logging.getLogger("hardset")
 
 
 def run_alone(stage: AnyStage, input: Inputs, out: Path, values: Mapping[str, Any]) -> Manifest:
+    """Run one stage outside a recipe. Its prompt, sampling and store default to those of its input."""
     values = {key: value for key, value in values.items() if value is not None}
     settings = stage.settings.parse(values)
-    rows = getattr(settings, stage.joins_rows_of or "", None) or input
+    joined_rows = getattr(settings, stage.joins_rows_of, None) if stage.joins_rows_of else None
+    rows = joined_rows or input
     found = stage_output(rows, STAGES) if isinstance(rows, str) else None
     before = found.manifest if found else None
     if before and before.policy:
         settings = stage.parse(values, Inherited(handed_on(before, values)))
-    for key in prompts_not_handed_on(before) if before and isinstance(settings, Prompting) else ():
-        if key not in values:
-            log.warning("the input was exported with another %s; pass the same --%s", key, key.replace("_", "-"))
+    if before and isinstance(settings, Prompting):
+        for key in prompts_not_handed_on(before):
+            if key not in values:
+                log.warning("the input was exported with another %s; pass the same --%s", key, key.replace("_", "-"))
     _check(stage, settings, out, otherwise="")
     store = getattr(settings, "store", None) or _store_from_environment()
     if not store and before and before.store:
@@ -57,6 +60,7 @@ def run_alone(stage: AnyStage, input: Inputs, out: Path, values: Mapping[str, An
 
 
 def run_recipe(recipe: Recipe, out: Path) -> dict[str, Manifest]:
+    """Run a recipe's stages in turn, write its card and its report, and return the manifests by stage."""
     _check_recipe(recipe, out)
     manifests: dict[str, Manifest] = {}
     input, trained = recipe.input, None
@@ -124,6 +128,7 @@ def _check_columns_of_prompts(recipe: Recipe) -> None:
 
 
 def _check(stage: AnyStage, settings: StageSettings, out: Path, otherwise: str) -> None:
+    """Fail on what would stop the stage. `otherwise` is advice that ends a message about the machine."""
     stage.check(settings)
     if settings.amendments:
         read_amendments(Path(settings.amendments))

@@ -13,7 +13,7 @@ from hardset.data.manifest import Manifest
 
 
 class StageSection(NamedTuple):
-    """A section, with the stage that it is of."""
+    """This holds a section, with the stage that it describes."""
 
     label: str
     manifest: Manifest
@@ -26,7 +26,7 @@ class StageSection(NamedTuple):
 
 
 def by_title(sections: Iterable[StageSection]) -> dict[str, list[StageSection]]:
-    """Group them, in the order in which the titles first come."""
+    """Group the sections by title, in the order in which the titles first come."""
     groups: dict[str, list[StageSection]] = {}
     for each in sections:
         group = groups.setdefault(each.section.title, [])

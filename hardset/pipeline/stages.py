@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _IN_ORDER: list[AnyStage] = [INGEST, CURATE, AUGMENT, MEASURE, CURRICULUM, PREFIX, EXPORT, TRAIN, EVALUATE]
 _IN_ORDER += [GRADE, SFT, AUDIT, AMEND, SELECT]
 STAGES = {stage.name: stage for stage in _IN_ORDER}
-"""In the order in which a recipe runs them."""
+"""The built-in stages by name, in the order in which a recipe runs them."""
 
 
 def stage_of(manifest: "Manifest") -> AnyStage:
@@ -40,7 +40,9 @@ def stage_named(name: str) -> AnyStage | None:
     """Return the built-in stage of that name. The second of a recipe's stages of one kind is NAME-2, and so on."""
     numbered = re.fullmatch(r"(.+)-\d+", name)
     repeated = STAGES.get(numbered[1]) if numbered else None
-    return repeated if repeated and repeated.stands_anywhere else STAGES.get(name)
+    if repeated and repeated.stands_anywhere:
+        return repeated
+    return STAGES.get(name)
 
 
 def under_name(stage: AnyStage, name: str) -> AnyStage:

@@ -14,6 +14,8 @@ CAUSES = pl.Enum(get_args(Cause))
 
 
 class Explanation(NamedTuple):
+    """An explanation is a possible cause of a change, the test of whether it applies, and the sentence to show."""
+
     cause: Cause
     applies: pl.Expr | bool
     why: pl.Expr

@@ -14,14 +14,16 @@ from hardset.pipeline.comparing.settings import SettingChange, setting_changes
 from hardset.pipeline.comparing.sides import Side
 from hardset.settings import unknown
 
-_SAME_ROW = (["id", *two_sided.GOLD, "split", "band", "phase"], ["id", *two_sided.GOLD], ["id"])
+_COMPARED = [*two_sided.GOLD, "split", "band", "phase"]
+_SAME_ROW = (["id", *_COMPARED], ["id", *two_sided.GOLD], ["id"])
+"""The lists of columns by which a row of one set is paired with a row of the other, the strictest first."""
 _BATCH_ROWS = 50_000
 _NO_TEXT = pl.lit(None, pl.String)
 
 
 @dataclass(frozen=True)
 class Change:
-    """One thing that happened to one row. docs/diff.md describes each field."""
+    """A change is one thing that happened to one row. docs/diff.md describes each field."""
 
     kind: Kind
     id: str
@@ -41,18 +43,18 @@ FIELDS = [each.name for each in fields(Change)]
 
 
 class ChangeGroup(NamedTuple):
-    """The changes of one kind that have one cause."""
+    """A group counts the changes of one kind that have one cause, and holds the first few."""
 
     rows: int
     examples: list[Change]
 
 
 class _Found(NamedTuple):
-    """The rows with one kind of change."""
+    """This holds the rows that have one kind of change."""
 
     evidence: pl.DataFrame
     columns: Mapping[str, pl.Expr]
-    """What makes a change's other fields from the evidence."""
+    """The expressions that make a change's other fields from the evidence."""
 
     def batches(self) -> Iterator[pl.DataFrame]:
         for rows in self.evidence.iter_slices(_BATCH_ROWS):
@@ -61,13 +63,14 @@ class _Found(NamedTuple):
 
 @dataclass(frozen=True)
 class Diff:
-    """How the set B differs from the set A."""
+    """A diff says how the set B differs from the set A."""
 
     folders: tuple[Path, Path]
     """The two stages whose rows were compared."""
     rows: tuple[int, int]
+    """The number of rows in A, and in B."""
     unchanged: int
-    """The rows that both have, with the same gold, band, phase and split."""
+    """The number of rows that both sets have, with the same gold, band, phase and split."""
     counts: dict[Kind, int]
     settings: list[SettingChange]
     same_input: bool
@@ -82,8 +85,9 @@ def batches(diff: Diff, kind: Kind | None = None) -> Iterator[pl.DataFrame]:
     """Give the changes as tables, with a column for each field."""
     if kind is not None and kind not in diff.counts:
         raise unknown("kind", kind, get_args(Kind))
-    for found in diff._found.values() if kind is None else [diff._found[kind]]:
-        yield from found.batches()
+    kinds: list[Kind] = list(diff._found) if kind is None else [kind]
+    for each in kinds:
+        yield from diff._found[each].batches()
 
 
 def groups(diff: Diff, kind: Kind, examples: int) -> list[ChangeGroup]:
@@ -98,6 +102,7 @@ def groups(diff: Diff, kind: Kind, examples: int) -> list[ChangeGroup]:
 
 
 def compare(first: Path, second: Path) -> Diff:
+    """Return how the rows and settings in the second folder differ from those in the first."""
     a, b = Side.at(first, "A"), Side.at(second, "B")
     settings = setting_changes(a, b)
     a_rows, b_rows = a.rows(), b.rows()
@@ -137,11 +142,10 @@ def _changed_pairs(a_rows: pl.DataFrame, b_rows: pl.DataFrame, places: pl.DataFr
         before = a_rows.select(pl.col(columns).name.prefix("a_"))[places["left"]]
         return b_rows.select(columns)[places["right"]].hstack(before)
 
-    compared = _SAME_ROW[0][1:]
-    has_changed = side_by_side(places, compared).select(two_sided.differs(*compared)).to_series()
+    has_changed = side_by_side(places, _COMPARED).select(two_sided.differs(*_COMPARED)).to_series()
     return two_sided.with_parents(side_by_side(places.filter(has_changed), b_rows.columns))
 
 
 def _with_questions(rows: pl.DataFrame, side: Side) -> pl.DataFrame:
-    """`rows` are in the order of their places."""
+    """Add the start of each row's question. `rows` must be in the order of their places."""
     return rows.with_columns(question=side.questions(rows["place"]) if rows.height else _NO_TEXT)

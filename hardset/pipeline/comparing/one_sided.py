@@ -25,18 +25,21 @@ def with_evidence(
     rows = rows.with_columns(has_a_copy=pl.col("id").is_in(other_rows["id"].implode()))
 
     def add(found: pl.DataFrame, on: list[str]) -> pl.DataFrame:
+        """Join to each row the first of `found` that agrees with it in these columns."""
         firsts = found.drop_nulls(on).join(rows.select(on), on=on, how="semi", maintain_order="left")
         return rows.join(firsts.unique(on, keep="first"), on=on, how="left", maintain_order="left")
 
     rows = add(own_rows.select(parent_id="id", own_parents_gold="answer", own_parents_band="band"), ["parent_id"])
     rows = add(other_rows.select(parent_id="id", parents_gold="answer", parents_band="band"), ["parent_id"])
     rows = add(rejects.select(parent_id="id", parents_stage="stage", parents_reason="reason"), ["parent_id"])
-    kin = ["parent_id", "aspect"]
-    rows = add(others_alone.select(*kin, sibling="id"), kin)
-    rows = add(rejects.select(*kin, siblings_stage="stage", siblings_reason="reason"), kin)
+    sibling_key = ["parent_id", "aspect"]
+    rows = add(others_alone.select(*sibling_key, sibling="id"), sibling_key)
+    rows = add(rejects.select(*sibling_key, siblings_stage="stage", siblings_reason="reason"), sibling_key)
+    # A namesake is a row that only the other side has, under the same id in the input. It is this row, edited.
     originals = other_rows.filter(pl.col("parent_id").is_null())
-    is_telling = pl.struct("source", "source_id").is_unique() & pl.col("place").is_in(others_alone["place"].implode())
-    namesakes = originals.drop_nulls("source_id").filter(is_telling)
+    has_a_unique_id = pl.struct("source", "source_id").is_unique()
+    is_only_there = pl.col("place").is_in(others_alone["place"].implode())
+    namesakes = originals.drop_nulls("source_id").filter(has_a_unique_id & is_only_there)
     return add(namesakes.select("source", "source_id", namesake="id"), ["source", "source_id"])
 
 
@@ -85,6 +88,7 @@ def explained(own: Side, other: Side) -> dict[str, pl.Expr]:
 
 
 def _of_children(own: Side, other: Side) -> list[Explanation]:
+    """List the reasons why `other` may lack a row that `own` made from a parent, in the order to try them."""
     col, there = pl.col, other.label
     parent = text("its parent ", col("parent_id"))
     what = pl.when("is_guided").then(text("guided copy")).otherwise(text(col("aspect").fill_null("added"), " row"))
@@ -113,8 +117,8 @@ def _of_children(own: Side, other: Side) -> list[Explanation]:
             "not_made",
             col("siblings_reason").is_not_null(),
             text(
-                *(f"{there} made another ", what, " of ", parent),
-                *(", which its ", col("siblings_stage"), " dropped as ", col("siblings_reason")),
+                text(f"{there} made another ", what, " of ", parent),
+                text(", which its ", col("siblings_stage"), " dropped as ", col("siblings_reason")),
             ),
         ),
         Explanation(

@@ -21,6 +21,7 @@ def paired(left: pl.DataFrame, right: pl.DataFrame, keys: Sequence[Sequence[str]
 
 
 def without(rows: pl.DataFrame, places: pl.Series) -> pl.DataFrame:
+    """Return the rows that are not at these places."""
     return rows.filter(~pl.col("place").is_in(places.implode()))
 
 

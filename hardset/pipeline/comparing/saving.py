@@ -23,6 +23,7 @@ def changes_file(out: Path) -> Path:
 
 
 def save(diff: Diff, path: Path) -> None:
+    """Write every change to a Parquet or JSON Lines file, which appears only when it is complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{path.name}.partial")
     try:
@@ -40,6 +41,7 @@ def save(diff: Diff, path: Path) -> None:
 
 
 def _holds_changes(path: Path) -> bool:
+    """Say whether the file is a list of changes, such as an earlier comparison wrote."""
     try:
         if path.suffix.lower() == ".parquet":
             return bool(pq.read_schema(path).names == FIELDS)

@@ -15,14 +15,19 @@ from hardset.pipeline.stages import stage_of
 from hardset.settings import Settings, is_secret
 
 _WITHOUT_BEARING = {*OF_THE_MACHINE, "base_url", "engine", "shard_mb"}
-"""A server's address may also hold a password."""
+"""The settings that do not bear on the rows. A server's address is also left out because it may hold a password."""
 
 
 @dataclass(frozen=True)
 class SettingChange:
+    """This is one setting whose value differs between the two sets."""
+
     stage: str
     key: str | None
-    """Dotted, for a nested table. It is None for a stage that only one side ran: the values then say which did."""
+    """The setting's name, dotted for a nested table.
+
+    It is None for a stage that only one side ran: the values then say which did.
+    """
     before: Any
     after: Any
 
@@ -40,14 +45,14 @@ def setting_changes(a: Side, b: Side) -> list[SettingChange]:
 
 
 def policy_identity(manifest: Manifest) -> str | None:
-    """Return the identity of the model whose pass rates its rows have."""
+    """Return the identity of the model whose pass rates the manifest's rows have."""
     key = manifest.policy.key if manifest.policy else None
     measuring = (step for step in manifest.lineage() if step.policy and step.policy.key == key)
     return next((use.identity for step in measuring for use in step.models if use.role == "policy"), None)
 
 
 def _by_name(side: Side) -> dict[str, Manifest]:
-    """A stage that ran twice, by two commands, is numbered as it would be in a recipe."""
+    """Return each stage's manifest by its name. One that ran twice, by two commands, is numbered as in a recipe."""
     seen: Counter[str] = Counter()
     found = {}
     for manifest in (*(step.manifest for step in side.steps), *side.later):
@@ -60,12 +65,14 @@ def _by_name(side: Side) -> dict[str, Manifest]:
 
 
 def _between(stage: str, a: Manifest, b: Manifest) -> Iterator[SettingChange]:
+    """Give the settings and model identities that differ between two runs of a stage. Secrets are hidden."""
     before, after = (dict(_flat(_as_compared(each), stage_of(each).settings)) for each in (a, b))
     changed = [key for key in dict.fromkeys([*after, *before]) if before.get(key) != after.get(key)]
     for key in changed:
-        is_hidden = any(map(is_secret, key.split(".")))
-        values = ("(hidden)", "(hidden)") if is_hidden else (before.get(key), after.get(key))
-        yield SettingChange(stage, key, *values)
+        if any(map(is_secret, key.split("."))):
+            yield SettingChange(stage, key, "(hidden)", "(hidden)")
+        else:
+            yield SettingChange(stage, key, before.get(key), after.get(key))
     earlier = {use.role: use for use in a.models}
     for use in b.models:  # other weights under one name
         old = earlier.get(use.role)
@@ -74,7 +81,7 @@ def _between(stage: str, a: Manifest, b: Manifest) -> Iterator[SettingChange]:
 
 
 def _as_compared(manifest: Manifest) -> dict[str, Any]:
-    """Return its settings with its sources', its benchmarks by name and its amendments by count, not by their paths."""
+    """Return the settings with the sources', and with benchmarks by name and amendments by count, not by path."""
     benchmarks = StageFigures.of(manifest).benchmarks
     sources = {
         each.name: {"input": public_name(each.input), "weight": each.weight, "license": each.license, **each.reading}
@@ -82,7 +89,8 @@ def _as_compared(manifest: Manifest) -> dict[str, Any]:
     }
     amended = StageFigures.of(manifest).amendments
     by_content = {"sources": sources, "amendments": amended.decisions if amended else {}}
-    return manifest.settings | ({"against": list(benchmarks)} if benchmarks else {}) | by_content
+    by_name = {"against": list(benchmarks)} if benchmarks else {}
+    return manifest.settings | by_name | by_content
 
 
 def _flat(values: Mapping[str, Any], model: type[Settings], start: str = "") -> Iterator[tuple[str, Any]]:
@@ -102,6 +110,7 @@ def _flat(values: Mapping[str, Any], model: type[Settings], start: str = "") -> 
 
 
 def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Give each value in a nested mapping by its dotted key, without the folders of any path."""
     if isinstance(value, Mapping):
         for name, item in value.items():
             yield from _leaves(f"{key}.{name}", item)
@@ -111,6 +120,7 @@ def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _as_stored(default: Any) -> Any:
+    """Return a default as it would stand in a manifest."""
     if isinstance(default, Settings):
         return default.model_dump(mode="json")
     return list(default) if isinstance(default, tuple) else default

@@ -23,14 +23,17 @@ from hardset.pipeline.stages import stage_of
 _LONGEST_QUESTION = 100
 _LONGEST_DETAIL = 300
 _NO_TEXT = pl.lit(None, pl.String)
+_STAGE_IN_CARD = re.compile(r"(?m)^ +path: ([\w-]+)/data/")  # the folder in "    path: export/data/train-*.parquet"
 
 
 @dataclass(frozen=True)
 class Side:
+    """A side is one of the two sets that are compared."""
+
     label: str
-    """A or B."""
+    """The letter that messages call the set by: A or B."""
     steps: Sequence[Step]
-    """Those that made the rows, oldest first. One whose folder is not at hand has only its manifest."""
+    """The stages that made the rows, oldest first. One whose folder is not at hand has only its manifest."""
     later: Sequence[Manifest]
     """A run's stages that give no rows, such as one that trains."""
 
@@ -86,6 +89,7 @@ class Side:
         return [step.manifest.stage for step in self.steps if not step.folder and step.manifest.counts.rejected]
 
     def stages_that_add(self) -> list[str]:
+        """Name the stages that added rows."""
         return [step.manifest.stage for step in self.steps if step.manifest.counts.added]
 
     def _scans(self, step: Step, part: str) -> Iterator[pl.LazyFrame]:
@@ -105,6 +109,8 @@ class Side:
 
 
 def _step_of(manifest: Manifest, found: Sequence[Step]) -> Step:
+    """Return the manifest with its stage's folders, or with none if they are not among those found."""
+
     def is_it(other: Manifest) -> bool:
         return (other.stage, other.input, other.shards) == (manifest.stage, manifest.input, manifest.shards)
 
@@ -112,17 +118,26 @@ def _step_of(manifest: Manifest, found: Sequence[Step]) -> Step:
 
 
 def _last_of_run(folder: Path, found: Sequence[Step]) -> Step:
-    """A run's card says which stage was its last. The folder may also hold stages that only an earlier run had."""
+    """Return the run's last stage with rows, which its card names.
+
+    The folder may also hold stages that only an earlier run had.
+    """
     inside = [step for step in found if step.folder and step.folder.resolve().parent == folder.resolve()]
-    with_rows = [step for step in inside if stage_of(step.manifest).gives_rows] or inside or found
+    with_rows = [step for step in inside if stage_of(step.manifest).gives_rows]
+    candidates = with_rows or inside or found
     card = (folder / CARD).read_text(encoding="utf-8", errors="replace") if (folder / CARD).is_file() else ""
-    named = re.search(r"(?m)^ +path: ([\w-]+)/data/", card)
-    in_card = (step for step in with_rows if named and step.folder and step.folder.name == named[1])
-    return next(in_card, with_rows[-1])
+    if named := _STAGE_IN_CARD.search(card):
+        for step in candidates:
+            if step.folder and step.folder.name == named[1]:
+                return step
+    return candidates[-1]
 
 
 def _compared(scan: pl.LazyFrame) -> pl.LazyFrame:
-    """A row with no split is trained on, and one with no phase is in the broad stage. So those are no changes."""
+    """Select the columns that are compared, and those that may explain a change.
+
+    A row with no split is trained on, and one with no phase is in the broad stage. So those are no changes.
+    """
     types = scan.collect_schema()
     others = (
         pl.col("other_answers").list.join(" or ").replace("", None) if _has_ours(scan, "other_answers") else _NO_TEXT
@@ -149,7 +164,10 @@ def _amended(scan: pl.LazyFrame) -> pl.Expr:
 
 
 def _has_ours(scan: pl.LazyFrame, column: str) -> bool:
-    """In a shard of format 1, a column with one of the later names is the input's own."""
+    """Say whether the shard has this column as one of hardset's own.
+
+    In a shard of format 1, a column with one of the later names is the input's own.
+    """
     return {"task_kind", "option_texts", column} <= set(scan.collect_schema())
 
 

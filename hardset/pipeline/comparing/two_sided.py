@@ -15,7 +15,7 @@ GOLD = ("answer", "other_answers", "tests")
 
 
 class Property(NamedTuple):
-    """One thing about a row that may change."""
+    """A property is one thing about a row that may change."""
 
     has_changed: pl.Expr
     columns: dict[str, pl.Expr]
@@ -23,6 +23,7 @@ class Property(NamedTuple):
 
 
 def differs(*names: str) -> pl.Expr:
+    """Return the test of whether a row differs between A and B in any of these columns."""
     return pl.any_horizontal(pl.col(f"a_{name}").ne_missing(pl.col(name)) for name in names)
 
 
@@ -36,6 +37,8 @@ def with_parents(pairs: pl.DataFrame) -> pl.DataFrame:
 
 
 def properties(a: Side, b: Side, settings: Sequence[SettingChange]) -> dict[Kind, Property]:
+    """Return how to find and explain a change of gold, band, phase and split."""
+
     def plain(name: str, explanations: Sequence[Explanation]) -> Property:
         values = {"before": pl.col(f"a_{name}").cast(pl.String), "after": pl.col(name).cast(pl.String)}
         return Property(differs(name), values | first_that_applies(explanations))
@@ -50,12 +53,14 @@ def properties(a: Side, b: Side, settings: Sequence[SettingChange]) -> dict[Kind
 
 
 def _gold(side: str) -> pl.Expr:
+    """Describe a row's gold, by its answers or its number of tests. `side` is what its columns' names start with."""
     answers = pl.concat_str(f"{side}answer", f"{side}other_answers", separator=" or ", ignore_nulls=True)
     tests = pl.when(pl.col(f"{side}cases") > 0).then(text(pl.col(f"{side}cases"), " tests")).otherwise(text("tests"))
     return pl.when(pl.col(f"{side}tests").is_null()).then(answers).otherwise(tests)
 
 
 def _of_gold(a: Side, b: Side) -> list[Explanation]:
+    """List the reasons why a row's gold may have changed, in the order to try them."""
     is_same_input = a.input_fingerprint == b.input_fingerprint
     what = pl.when(differs("tests")).then(text("other tests")).otherwise(text("another gold"))
     return [
@@ -73,6 +78,7 @@ def _of_gold(a: Side, b: Side) -> list[Explanation]:
 
 
 def _of_band(a: Manifest, b: Manifest, settings: Sequence[SettingChange]) -> list[Explanation]:
+    """List the reasons why a row's band may have changed, in the order to try them."""
     edges = _named(settings, "band_edges")
     return [
         Explanation("measured", pl.col("a_rollouts").is_null(), text("only B measured it: ", _counts(""))),
@@ -87,11 +93,10 @@ def _of_counts(a: Manifest, b: Manifest) -> list[Explanation]:
     """Say why a row has other counts, if it has."""
     has_others = differs("rollouts", "successes")
     counts = text(_counts("a_"), " in A, and ", _counts(""), " in B")
-    models = [short_name(each.policy.model) if each.policy else None for each in (a, b)]
-    is_another = all(models) and (models[0] != models[1] or policy_identity(a) != policy_identity(b))
-    model = (
-        f"another model, {models[1]} for {models[0]}" if models[0] != models[1] else f"another version of {models[0]}"
-    )
+    a_model = short_name(a.policy.model) if a.policy else None
+    b_model = short_name(b.policy.model) if b.policy else None
+    is_another = bool(a_model and b_model) and (a_model != b_model or policy_identity(a) != policy_identity(b))
+    model = f"another model, {b_model} for {a_model}" if a_model != b_model else f"another version of {a_model}"
     is_asked_otherwise = bool(a.policy and b.policy and a.policy.key != b.policy.key)
     return [
         Explanation("gold", has_others & differs(*GOLD), text("it was graded against another gold: ", counts)),
@@ -104,7 +109,9 @@ def _of_counts(a: Manifest, b: Manifest) -> list[Explanation]:
 
 
 def _of_phase(a: Manifest, b: Manifest, settings: Sequence[SettingChange]) -> list[Explanation]:
+    """List the reasons why a row's phase may have changed, in the order to try them."""
     sizes = _named(settings, "keep")
+    *explained_counts, unexplained_counts = _of_counts(a, b)
     return [
         Explanation("settings", ~pl.col("a_has_phase"), text("only B has phases")),
         Explanation("settings", ~pl.col("has_phase"), text("only A has phases")),
@@ -112,14 +119,15 @@ def _of_phase(a: Manifest, b: Manifest, settings: Sequence[SettingChange]) -> li
         Explanation(
             "other_rows", differs("split"), text("its split changed, and a validation row is in no later phase")
         ),
-        *_of_counts(a, b)[:-1],
+        *explained_counts,
         Explanation("settings", bool(sizes), text(sizes)),
-        _of_counts(a, b)[-1],
+        unexplained_counts,
         Explanation("other_rows", True, text("its counts are the same, but it ranks otherwise among the other rows")),
     ]
 
 
 def _of_split(a: Side, b: Side, settings: Sequence[SettingChange]) -> list[Explanation]:
+    """List the reasons why a row's split may have changed, in the order to try them."""
     splitting = {
         step.manifest.stage for side in (a, b) for step in side.steps if "validation" in step.manifest.settings
     }
@@ -140,6 +148,7 @@ def _with_parent(what: str) -> pl.Expr:
 
 
 def _counts(side: str) -> pl.Expr:
+    """Describe a row's counts, as in "3 of 8 right". `side` is what its columns' names start with."""
     return text(pl.col(f"{side}successes"), " of ", pl.col(f"{side}rollouts"), " right")
 
 

@@ -29,7 +29,7 @@ def importing_from(folder: Path) -> Iterator[None]:
 
 
 class UserFunction:
-    """A function of (rows, out, ...). Its other parameters are the keys of its table."""
+    """This wraps a user's function of (rows, out, ...). Its other parameters are the keys of its table."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -42,8 +42,8 @@ class UserFunction:
                 f"the stage {name} should take (rows, out), and call out.keep(row) or out.reject(row, reason) for each"
             )
         self._takes_any_key = parameters[-1].kind is inspect.Parameter.VAR_KEYWORD
-        is_named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
-        self._parameters = {each.name: each for each in parameters[2:] if each.kind in is_named}
+        named_kinds = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+        self._parameters = {each.name: each for each in parameters[2:] if each.kind in named_kinds}
         self.description = (inspect.getdoc(self._function) or "").partition("\n")[0]
 
     def options_among(self, table: Mapping[str, Any], ours: Collection[str], where: str) -> dict[str, Any]:
@@ -78,6 +78,7 @@ class UserFunction:
 
     @contextmanager
     def _explained(self, what: str) -> Iterator[None]:
+        """Turn an error in the user's code into a HardsetError that names the stage and the line."""
         try:
             yield
         except HardsetError:

@@ -15,16 +15,19 @@ _NOT_STAGES = ("policy", "publish", "run")
 
 
 def is_own_stage(table: Any) -> bool:
+    """Say whether a recipe's table declares a stage of the user's own."""
     return isinstance(table, Mapping) and "function" in table
 
 
 def stands_anywhere(name: str) -> bool:
-    return (stage := stage_named(name)) is not None and stage.stands_anywhere
+    """Say whether this names a built-in stage that has no fixed place in a recipe."""
+    stage = stage_named(name)
+    return stage is not None and stage.stands_anywhere
 
 
 def stages_in_order(recipe: Mapping[str, Any], built_in: Mapping[str, AnyStage]) -> list[AnyStage]:
     """Return the stages that have a table: those with a fixed place in order, and each other after its neighbour."""
-    follows: dict[str, str | None] = {}
+    follows: dict[str, str | None] = {}  # for each stage with no fixed place, the one before it, or None at the start
     present = [name for name in built_in if name in recipe and not stands_anywhere(name)]
     # What these write is for a trainer, so a table below theirs runs just before them.
     closing = [name for name in present if built_in[name].writes_card or not built_in[name].gives_rows]
@@ -45,8 +48,12 @@ def stages_in_order(recipe: Mapping[str, Any], built_in: Mapping[str, AnyStage])
             raise unknown("stage", earlier, [*present, *follows], where=f"{name}.after = ")
 
     def with_followers(name: str | None) -> list[str]:
-        followers = (own for own, earlier in follows.items() if earlier == name)
-        return [*([name] if name else []), *(each for own in followers for each in with_followers(own))]
+        """Return the stage, and then each that follows it with its own followers. None stands for the start."""
+        names = [name] if name else []
+        for follower, earlier in follows.items():
+            if earlier == name:
+                names += with_followers(follower)
+        return names
 
     order = [each for name in (None, *present) for each in with_followers(name)]
     if unplaced := [name for name in follows if name not in order]:
@@ -55,11 +62,13 @@ def stages_in_order(recipe: Mapping[str, Any], built_in: Mapping[str, AnyStage])
 
 
 def _placed(name: str, table: Mapping[str, Any]) -> AnyStage:
+    """Return the stage that a table with no fixed place declares."""
     built_in = None if is_own_stage(table) else stage_named(name)
     return under_name(built_in, name) if built_in else OwnStage(name, UserFunction(table["function"]))
 
 
 def _after(name: str, table: Mapping[str, Any]) -> str | None:
+    """Return the name of the stage that the table says it follows, if it says."""
     after = table.get("after")
     if not isinstance(after, str | None):
         raise HardsetError(f'{name}.after should be one stage\'s name in quotes, as in after = "..."')
@@ -71,7 +80,10 @@ def _where_it_stands(table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _check_name(name: str) -> None:
-    """Its name becomes a folder's, beside the other stages' and the run's own files."""
+    """Refuse a name that a user's stage cannot have.
+
+    The name becomes a folder's, beside the other stages' and the run's own files.
+    """
     fixed = [each for each in STAGES if not stands_anywhere(each)]  # a released recipe may use the others' names
     if name.lower() in (*fixed, *_NOT_STAGES, "store"):
         raise HardsetError(f"[{name}] has a function, and hardset has that name; give your stage's table another")

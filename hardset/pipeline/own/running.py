@@ -25,53 +25,62 @@ from hardset.progress import counted
 _OUR_FIGURES = (*StageFigures.model_fields, "own_stage")
 
 
-class Done(NamedTuple):
+class FunctionResult(NamedTuple):
+    """This holds what a user's function returned, and what it did to the rows."""
+
     figures: dict[str, Any]
     new_columns: list[str]
     rewritten: int
+    """The number of kept rows whose text the function changed."""
 
 
 class _Pending(NamedTuple):
-    """Hashes of a row that the function has been given, to tell what it changed."""
+    """This holds hashes of a row that the function has been given, to tell what it changed."""
 
     text: bytes
     own_columns: bytes
 
 
-def run_function(function: UserFunction, options: Mapping[str, Any], source: Source, out: Output, label: str) -> Done:
+def run_function(
+    function: UserFunction, options: Mapping[str, Any], source: Source, out: Output, label: str
+) -> FunctionResult:
+    """Run the function over the source's rows, and write what it kept, rejected and added to `out`."""
     waiting: Spool[Row] = Spool(out.scratch)  # the types of new columns are known only after the last row
     with closing(waiting):
         sink = RowSink(function.name, source.extra, waiting)
         rows = sink.handed_out(counted(label, source, source.count))
         figures = function(rows, sink, options)
-        if left_over := sink.undecided + sum(1 for _ in rows):
+        left_over = sink.undecided + sum(1 for _ in rows)
+        if left_over:
             raise HardsetError(
                 f"the stage {function.name} neither kept nor rejected {left_over:,} of its {source.count:,} rows; "
                 "call out.keep(row) or out.reject(row, reason) for each. To go over them twice, make a list of them"
             )
         new = sink.new_types.found
-        out.pass_through(pa.schema([*source.extra, *((name, columns.settled(kind)) for name, kind in new.items())]))
+        new_fields = [(name, columns.settled(kind)) for name, kind in new.items()]
+        out.pass_through(pa.schema([*source.extra, *new_fields]))
         of_mixed_types = [name for name, kind in new.items() if kind == columns.MIXED]
         out.added += sink.added
         for problem, fault in waiting.drain():
             as_text = {name: columns.as_text(problem.extra.get(name)) for name in of_mixed_types}
             out.put(replace(problem, extra=problem.extra | as_text), fault)
-    return Done(_checked_figures(figures, function.name), list(new), sink.rewritten)
+    return FunctionResult(_checked_figures(figures, function.name), list(new), sink.rewritten)
 
 
 class RowSink:
-    """What the function gets as `out`. Its `keep`, `reject` and `add` are public."""
+    """A sink is what the function gets as `out`. Its `keep`, `reject` and `add` are public."""
 
     def __init__(self, function: str, passed_through: pa.Schema, waiting: Spool[Row]) -> None:
         self._function, self._passed_through, self._waiting = function, passed_through, waiting
         self._pending: dict[str, list[_Pending]] = defaultdict(list)
         self._own_task: str | None = None
-        """For a row that names no task. Among rows of the user's own, it is not math."""
+        """The task to give a row that names none. Among rows of a user's own task, such a row is not math."""
         self.new_types = columns.Types()
         self.added = self.rewritten = 0
 
     @property
     def undecided(self) -> int:
+        """Count the rows that the function has been given, and has neither kept nor rejected."""
         return sum(map(len, self._pending.values()))
 
     def handed_out(self, rows: Iterator[Row]) -> Iterator[dict[str, Any]]:
@@ -88,7 +97,8 @@ class RowSink:
         """Keep a row, with any columns that were changed or added. One that now asks something else is unmeasured."""
         before, problem = self._take(row), self._problem(row)
         after = self._hashes(problem)
-        self.rewritten += after.text != before.text
+        if after.text != before.text:
+            self.rewritten += 1
         self._put(problem if after == before else never_measured(problem))
 
     def reject(self, row: Mapping[str, Any], reason: str, detail: str = "") -> None:
@@ -113,6 +123,7 @@ class RowSink:
         self._waiting.append(Row(problem))
 
     def _take(self, row: Mapping[str, Any]) -> _Pending:
+        """Mark a row as decided, and return the hashes that it had when the function was given it."""
         name = row.get("id") if isinstance(row, Mapping) else None
         if not isinstance(name, str) or name not in self._pending:
             raise self._error(
@@ -125,6 +136,7 @@ class RowSink:
         return pending
 
     def _problem(self, row: Mapping[str, Any]) -> Problem:
+        """Turn a row that the function gave back into a problem, or say why it cannot be stored."""
         ours = {"task_kind": self._own_task} | {name: value for name, value in row.items() if name in COLUMNS}
         if WORKED in row:
             raise self._error(f"added a column named {WORKED}, which export needs; give it another name")
@@ -135,6 +147,7 @@ class RowSink:
             raise self._error(f"gave a row that cannot be stored (id {row.get('id')}): {error.detail}") from None
 
     def _storable(self, name: str, value: Any) -> Any:
+        """Return a column's value as it will be stored. Raises RowError if it cannot be."""
         try:
             if name not in self._passed_through.names:
                 return json.loads(json.dumps(value, default=_from_numpy))
@@ -160,6 +173,7 @@ def _from_numpy(value: Any) -> Any:
 
 
 def _checked_figures(figures: Any, function: str) -> dict[str, Any]:
+    """Return the function's figures as plain JSON values, if they are a dict that uses none of our names."""
     try:
         found = json.loads(json.dumps({} if figures is None else figures, default=_from_numpy))
     except (TypeError, ValueError):

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 
 class OwnSettings(StageSettings):
     function: Function
-    """The stage, as module:function."""
+    """The function that the stage runs, as module:function."""
     after: str | None = None
-    """The stage that it follows. Default: the one whose table is above its own."""
+    """The name of the stage to run this one after. Default: the one whose table is above its own."""
     options: Options = Field(default_factory=dict)
     """The table's keys that are the function's parameters."""
 
@@ -35,11 +35,11 @@ class About(Figures):
     """The first line of the function's docstring."""
     new_columns: list[str]
     rewritten: int
-    """Kept rows whose question, gold, solution or tests it changed."""
+    """The number of kept rows whose question, gold, solution or tests the function changed."""
 
 
 class OwnFigures(StageFigures):
-    """The figures that the function returned are kept beside these, under their own names."""
+    """These are the figures of a user's stage. Those that its function returned keep their own names."""
 
     model_config = ConfigDict(extra="allow")
     own_stage: About | None = None
@@ -91,6 +91,7 @@ class OwnStage(Stage[OwnSettings, OwnFigures]):
 
 
 def _as_text(value: Any) -> str:
+    """Return a figure as one short line."""
     if isinstance(value, dict):
         return brief(", ".join(f"{key} {_as_text(item)}" for key, item in value.items()))
     if isinstance(value, list):

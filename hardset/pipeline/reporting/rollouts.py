@@ -1,6 +1,7 @@
 """The stored samples behind a row's counts. Nothing is bought, and no user's grader is imported."""
 
 import logging
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,17 +29,31 @@ class Rollout(NamedTuple):
     detail: str | None
 
 
+class _StoredAs(NamedTuple):
+    """This says where in the store a row's samples are, and how they were graded."""
+
+    request: Request
+    stream: str
+    grading: Grading
+
+
 class Rollouts:
+    """This reads rows' rollouts from their stages' stores, and keeps those open until it is closed."""
+
     def __init__(self) -> None:
         self._stores: dict[Path, Reader | None] = {}
         self._settings: dict[int, PolicySettings] = {}
 
     def of(self, step: Step, problem: Problem) -> list[Rollout]:
-        """Empty if the stage sampled none, or its store has gone."""
+        """Return the rollouts behind a problem's counts: none if the stage sampled none, or its store has gone."""
         if not (stage_of(step.manifest).stream and problem.rollouts):
             return []
         try:
-            if not ((stored := self._stored_as(step, problem)) and (store := self._store(step))):
+            stored = self._stored_as(step, problem)
+            if not stored:
+                return []
+            store = self._store(step)
+            if not store:
                 return []
             request, stream, grading = stored
             samples = store.samples(request, stream, problem.rollouts)
@@ -47,36 +62,43 @@ class Rollouts:
         except HardsetError as error:
             log.warning("rollouts are left out: %s", error)
             return []
-        grades = {number: Outcome(*known[number]).grade_of(samples[number]) for number in known.keys() & samples.keys()}
-        return [
-            Rollout(
-                number, sample, *((None, None) if (own := grades.get(number)) is None else (own.verdict, own.detail))
-            )
-            for number, sample in sorted(samples.items())
-        ]
+        rollouts = []
+        for number, sample in sorted(samples.items()):
+            grade = Outcome(*known[number]).grade_of(sample) if number in known else None
+            if grade is None:
+                rollouts.append(Rollout(number, sample, verdict=None, detail=None))
+            else:
+                rollouts.append(Rollout(number, sample, grade.verdict, grade.detail))
+        return rollouts
 
     def close(self) -> None:
         for store in filter(None, self._stores.values()):
             store.close()
 
-    def _stored_as(self, step: Step, problem: Problem) -> tuple[Request, str, Grading] | None:
-        """Return the request and the stream of the samples behind its counts, and how they were graded."""
+    def _stored_as(self, step: Step, problem: Problem) -> _StoredAs | None:
+        """Return the request and the stream of the samples behind a problem's counts, and how they were graded."""
         manifest, policy = step.manifest, step.manifest.policy
         if problem.stopped_by == "imported" and problem.model_counts and policy:
             grading = Grading.parse(Grading.pick(policy.settings) | {"grader": policy.grader})
-            return request_of_import(problem.model_counts[-1]), IMPORTED, grading
-        if not (use := next((use for use in manifest.models if use.role in ("policy", "model")), None)):
+            return _StoredAs(request_of_import(problem.model_counts[-1]), IMPORTED, grading)
+        use = next((use for use in manifest.models if use.role in ("policy", "model")), None)
+        if not use:
             return None
         if id(manifest) not in self._settings:
             self._settings[id(manifest)] = PolicySettings.parse(PolicySettings.pick(manifest.settings))
-        settings, stream = self._settings[id(manifest)], REPORT if problem.prefix else stage_of(manifest).stream
-        return request_for(problem, settings.templates, conditions(use.identity, settings)), stream or "", settings
+        settings = self._settings[id(manifest)]
+        stream = REPORT if problem.prefix else stage_of(manifest).stream
+        request = request_for(problem, settings.templates, conditions(use.identity, settings))
+        return _StoredAs(request, stream or "", settings)
 
     def _store(self, step: Step) -> Reader | None:
-        """Where it was or, if the folder has been moved, beside it."""
+        """Open the stage's store where it was or, if the stage's folder has been moved, beside that folder."""
         was = Path(step.manifest.store or "store")
-        places = (was, *([step.folder.absolute().parent / was.name] if step.folder else []))
-        if not (folder := next(filter(files_of, places), None)):
+        places = [was]
+        if step.folder:
+            places.append(step.folder.absolute().parent / was.name)
+        folder = next(filter(files_of, places), None)
+        if not folder:
             return None
         if folder not in self._stores:
             self._stores[folder] = None
@@ -88,8 +110,11 @@ class Rollouts:
 
 
 def varied(rollouts: list[Rollout], most: int) -> list[Rollout]:
-    """One of each verdict before a second of any."""
-    turns = {
-        each.number: sum(o.verdict == each.verdict for o in rollouts[:place]) for place, each in enumerate(rollouts)
-    }
-    return sorted(sorted(rollouts, key=lambda each: (turns[each.number], each.verdict != "correct"))[:most])
+    """Choose one rollout of each verdict before a second of any, and a correct one first in each turn."""
+    seen: Counter[str | None] = Counter()
+    turns = {}
+    for rollout in rollouts:
+        turns[rollout.number] = seen[rollout.verdict]
+        seen[rollout.verdict] += 1
+    ranked = sorted(rollouts, key=lambda each: (turns[each.number], each.verdict != "correct"))
+    return sorted(ranked[:most])

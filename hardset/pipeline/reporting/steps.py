@@ -22,7 +22,11 @@ class _Identity(NamedTuple):
 
 
 def steps_in(folder: Path) -> list[Step]:
-    """Of a stage's folder, those that led to it. Of a run's, or any that holds stages' folders, all that it holds."""
+    """Return the stages behind a folder, in the order in which they ran.
+
+    For a stage's folder, they are those that led to it. For a run's, or any that holds stages' folders, they are all
+    that it holds.
+    """
     if step := _step_at(folder):
         return steps_of([step])
     found = [Step(each, [place]) for place in sorted(folder.glob("*/")) if (each := Manifest.read(place))]
@@ -34,11 +38,16 @@ def steps_in(folder: Path) -> list[Step]:
 
 
 def _step_at(place: Path) -> Step | None:
+    """Return the stage whose output is in this folder, or None if there is none."""
     found = stage_output(str(place), STAGES)
-    return Step(found.manifest, list(dict.fromkeys(file.parents[1] for file in found.files))) if found else None
+    if not found:
+        return None
+    folders = dict.fromkeys(file.parents[1] for file in found.files)
+    return Step(found.manifest, list(folders))
 
 
 def _earlier(manifest: Manifest, places: Sequence[Path]) -> Step:
+    """Return an earlier stage with its folder, if one of these places still holds it unchanged."""
     for place in places:
         with suppress(HardsetError):  # it has been changed since
             if (step := _step_at(place)) and _identity(step.manifest) == _identity(manifest):
@@ -47,7 +56,10 @@ def _earlier(manifest: Manifest, places: Sequence[Path]) -> Step:
 
 
 def steps_of(found: Sequence[Step]) -> list[Step]:
-    """With the stages before them, whose folders are looked for beside these and where they were read from."""
+    """Return these stages and those before them, in the order in which they ran.
+
+    The earlier stages' folders are looked for beside these, and where they were read from.
+    """
     steps = {_identity(step.manifest): step for step in found}
     for step in found:
         for earlier, later in pairwise(step.manifest.lineage()):

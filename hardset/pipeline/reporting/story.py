@@ -19,26 +19,36 @@ _MOST_COPIES = 20
 
 
 class Chapter(NamedTuple):
+    """A chapter holds what one stage did with the problem."""
+
     step: Step
     rows: list[Record]
-    """Kept or dropped. Copies of a problem share its id."""
+    """The problem's rows, kept or dropped. There may be several, as copies of a problem share its id."""
     children: list[Record]
     rollouts: list[Rollout]
 
 
-def story(steps: Sequence[Step], name: str) -> tuple[list[Chapter], Record | None]:
-    """The stages that met the problem, and its parent."""
-    own = _find(steps, name.strip())
+class Story(NamedTuple):
+    """A story has a chapter for each stage that met the problem, and the row of its parent if it has one."""
+
+    chapters: list[Chapter]
+    parent: Record | None
+
+
+def story(steps: Sequence[Step], name: str) -> Story:
+    """Return the story of the problem that has this id, or these words in its question."""
+    problem_id = _find(steps, name.strip())
     with closing(Rollouts()) as rollouts:
         chapters = []
         for step in steps:
-            if rows := list(islice(_rows(step, ["id"], among([own])), _MOST_COPIES)):
-                children = list(_rows(step, ["parent_id"], among([own], "parent_id")))
+            if rows := list(islice(_rows(step, ["id"], among([problem_id])), _MOST_COPIES)):
+                children = list(_rows(step, ["parent_id"], among([problem_id], "parent_id")))
                 chapters.append(Chapter(step, rows, children, rollouts.of(step, as_problem(rows[0]))))
-    parent = chapters[0].rows[0]["parent_id"]
-    return chapters, next(
-        (row for step in steps for row in _rows(step, ["id"], among([parent]))), None
-    ) if parent else None
+    parent_id = chapters[0].rows[0]["parent_id"]
+    if not parent_id:
+        return Story(chapters, parent=None)
+    parents = (row for step in steps for row in _rows(step, ["id"], among([parent_id])))
+    return Story(chapters, next(parents, None))
 
 
 def _rows(step: Step, columns: Sequence[str], test: Callable[[pa.Table], pa.Array]) -> Iterator[Record]:
@@ -46,7 +56,10 @@ def _rows(step: Step, columns: Sequence[str], test: Callable[[pa.Table], pa.Arra
 
 
 def _find(steps: Sequence[Step], name: str) -> str:
-    """By the input's own id, else by the start of hardset's, else by some words of its question."""
+    """Return the id of the problem that `name` means.
+
+    It is tried as the input's own id, then as the start of hardset's, and then as some words of the question.
+    """
 
     def has_source_id(table: pa.Table) -> pa.Array:
         kind = table["source_id"].type if "source_id" in table.column_names else None
@@ -69,7 +82,7 @@ def _find(steps: Sequence[Step], name: str) -> str:
         originals = [row for row in found.values() if not row["parent_id"]]
         is_one_family = len(found) <= _MOST_LISTED and len({row["family_id"] for row in found.values()}) == 1
         if len(found) == 1 or (is_one_family and len(originals) == 1):
-            return str((originals or list(found.values()))[0]["id"])
+            return str(originals[0]["id"] if originals else next(iter(found)))
         if found:
             listing = "; ".join(f"{key} {brief(row['question'], 50)!r}" for key, row in found.items())
             raise HardsetError(f"several problems match '{brief(name, 60)}'; give one id of, for example: {listing}")
