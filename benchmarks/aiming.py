@@ -42,6 +42,7 @@ def easy_problems():
 
 
 def judge(name, work, mastered, policy):
+    """Measure the rewrites in the folder `name` on fresh samples, and print how many are in range."""
     pipeline.select(work / name, work / f"{name}-rewrites", where="parent_id IS NOT NULL")
     fresh = pipeline.measure(work / f"{name}-rewrites", work / f"{name}-fresh", **policy | {"seed": 1}, fixed=True)
     rows = pq.read_table(work / f"{name}-fresh" / "data").to_pylist()

@@ -12,8 +12,16 @@ import time
 from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import pyarrow.parquet as pq
+
+
+class Run(NamedTuple):
+    seconds: float
+    manifest: dict
+    letters: Counter
+    """The number of sub-problems whose unknown each letter names."""
 
 
 def timed(stage, path, *flags):
@@ -24,13 +32,13 @@ def timed(stage, path, *flags):
         seconds = time.perf_counter() - start
         subproblems = pq.read_table(Path(folder, "out", "data"), columns=["subproblem"])["subproblem"].drop_null()
         letters = Counter(each["variable"] for each in subproblems.to_pylist())
-        return seconds, json.loads(Path(folder, "out", "manifest.json").read_text()), letters
+        return Run(seconds, json.loads(Path(folder, "out", "manifest.json").read_text()), letters)
 
 
 def main(data):
     for name in ("gsm8k_train.jsonl", "math_train.verl.parquet"):
         seconds, manifest, letters = timed("augment", data / "math" / name, "--aspects", "certified")
-        baseline, _, _ = timed("export", data / "math" / name)
+        baseline = timed("export", data / "math" / name).seconds
         rows, made = manifest["counts"]["input"], manifest["stats"]["rewrites"]["certified"]["kept"]
         print(
             f"{name}: {made:,} of {rows:,} ({made / rows:.1%}), {rows / seconds:.0f} problems a second, "

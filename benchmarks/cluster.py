@@ -18,6 +18,8 @@ from tests.support.files import sums, write_jsonl
 
 
 class Waiting:
+    """This stands in for a model. Each step waits for half a second, and then finishes up to 16 requests."""
+
     context = None
 
     def __init__(self, settings):
@@ -44,7 +46,10 @@ class Waiting:
 
 
 def rate(folder, address, name):
-    """From the first reply, as starting a replica takes the same time however long a run is."""
+    """Return the rollouts a second, counted from the first reply.
+
+    Starting a replica is left out, as it takes the same time however long a run is.
+    """
     times, generate = [], Replicas.generate
 
     async def timed(*arguments):

@@ -32,13 +32,17 @@ def read(path):
 
 
 def solutions(path):
-    """(problem, program) for every reference solution."""
+    """Return a pair of problem and program for every reference solution."""
     return [(problem, program) for problem in read(path) for program in (problem.solution, *problem.other_solutions)]
 
 
 def judged(pairs, grader=GRADER):
+    def grade(pair):
+        problem, program = pair
+        return grader.grade(program, problem)
+
     with ThreadPoolExecutor(MAX_WORKERS) as threads:
-        return list(threads.map(lambda pair: grader.grade(pair[1], pair[0]), pairs))
+        return list(threads.map(grade, pairs))
 
 
 def references(code):
@@ -58,13 +62,17 @@ def references(code):
 
 
 def samples(code):
-    """The samples continue a prompt without its examples, so each is judged with that prompt as starter code."""
+    """Judge a model's samples for HumanEval, and print their pass@1.
+
+    The samples continue a prompt without its examples, so each is judged with that prompt as starter code.
+    """
     problems = read(code / "HumanEval.jsonl.gz")
     rows = [json.loads(line) for line in (code / "humaneval_samples.jsonl").read_text().splitlines()]
     pairs = []
     for row in rows:  # they are in another order, and a few problems share a function's name
-        named = [p for p in problems if f"def {p.tests['entry_point']}(" in row["prompt"]]
-        problem = max(named, key=lambda p: SequenceMatcher(None, p.question.split(), row["prompt"].split()).ratio())
+        named = [each for each in problems if f"def {each.tests['entry_point']}(" in row["prompt"]]
+        words = row["prompt"].split()
+        problem = max(named, key=lambda each: SequenceMatcher(None, each.question.split(), words).ratio())
         pairs += [(problem, row["prompt"] + sample) for sample in row["samples"]]
     assert len({problem.id for problem, _ in pairs}) == len(problems)
     grader = BuiltInGrader(Grading(time_limit=3))  # HumanEval's own limit
@@ -75,7 +83,7 @@ def samples(code):
 
 
 def lock_in(scratch):
-    """The baseline's process is locked in once, so its tests pay nothing for isolation."""
+    """Isolate the baseline's process. That is done once, so its tests pay nothing for isolation."""
     isolation = Isolation(scratch, compiler=sys.executable)
     isolation._allow([f"{sys.prefix}/pyvenv.cfg"], 1 << 2)
     os.chdir(scratch)
@@ -84,6 +92,7 @@ def lock_in(scratch):
 
 
 def fresh_interpreters(source, cases):
+    """Return the seconds that it takes to run the program in a fresh interpreter for each case."""
     start = time.perf_counter()
     Path("solution.py").write_text(source)
     for case in cases:
@@ -92,7 +101,10 @@ def fresh_interpreters(source, cases):
 
 
 def speed(code, every=1):
-    """Both on one core, over the solutions that pass. They take turns, so that a change of load falls on both."""
+    """Time the judge and fresh interpreters on one core, over the solutions that pass.
+
+    They take turns, so that a change of load falls on both.
+    """
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     ours = theirs = programs = tests = 0
     spawn = multiprocessing.get_context("spawn")
@@ -108,7 +120,7 @@ def speed(code, every=1):
 
 
 if __name__ == "__main__":
-    {"references": references, "samples": samples, "speed": speed}[sys.argv[2]](
-        Path(sys.argv[1], "code"), *sys.argv[3:]
-    )
+    data, task, *arguments = sys.argv[1:]
+    tasks = {"references": references, "samples": samples, "speed": speed}
+    tasks[task](Path(data, "code"), *arguments)
     GRADER.close()

@@ -18,12 +18,15 @@ import tempfile
 import time
 from collections import Counter, deque
 from pathlib import Path
+from typing import NamedTuple
 
 DUPLICATE_ROWS = 50_000
 
 
 def change_a_word(text, rng):
-    word = rng.choice(list(re.finditer(r"(?<![\\\w])[a-z]{6,}", text)) or [re.search(r"\Z", text)])
+    """Replace one long word that is no LaTeX command. If there is none, add a word at the end."""
+    long_words = list(re.finditer(r"(?<![\\\w])[a-z]{6,}", text))
+    word = rng.choice(long_words or [re.search(r"\Z", text)])
     return text[: word.start()] + rng.choice(["certain", "several", "whole", "other"]) + text[word.end() :]
 
 
@@ -41,19 +44,23 @@ def write_problems(data, path, count):
     from hardset.curate.source import Source
 
     files = ("gsm8k_train.jsonl", "math_train.verl.parquet")
-    questions = [p.question for name in files for p in Source(str(data / "math" / name), Reading()).problems()]
-    sentences = [
-        s for q in questions if "[asy]" not in q and "A)" not in q for s in re.split(r"(?<=[.?]) +(?=[A-Z])", q)
-    ]
+    questions = [each.question for name in files for each in Source(str(data / "math" / name), Reading()).problems()]
+    in_prose = [question for question in questions if "[asy]" not in question and "A)" not in question]
+    sentences = [sentence for question in in_prose for sentence in re.split(r"(?<=[.?]) +(?=[A-Z])", question)]
     rng, recent = random.Random(0), deque(maxlen=20_000)
     with path.open("w") as file:
         for number in range(count):
-            draw, kind = rng.random() if recent else 1, "original"
-            if draw < 0.15:
+            draw = rng.random() if recent else 1
+            if draw < 0.1:
                 text, answer = rng.choice(recent)
-                kind = rng.choice(list(EDITS)) if draw < 0.1 else "another number"
-                text = EDITS[kind](text, rng) if kind in EDITS else re.sub(r"\d+", str(1000 + number), text, count=1)
+                kind = rng.choice(list(EDITS))
+                text = EDITS[kind](text, rng)
+            elif draw < 0.15:
+                text, answer = rng.choice(recent)
+                kind = "another number"
+                text = re.sub(r"\d+", str(1000 + number), text, count=1)
             else:
+                kind = "original"
                 text = " ".join([f"There are {number} in all.", *rng.sample(sentences, 4)])
                 text, answer = re.sub(r"\d+", lambda _: str(rng.randint(2, 99)), text), str(rng.randint(1, 500))
                 recent.append((text, answer))
@@ -62,27 +69,34 @@ def write_problems(data, path, count):
             print(json.dumps(row), file=file)
 
 
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
 def timed(*command):
-    """Seconds and peak megabytes of a process on one core."""
+    """Run a command, and return its seconds and its peak megabytes. This script holds it to one core."""
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, command
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return Run(time.perf_counter() - start, usage.ru_maxrss / 1024)
 
 
 def scale(data):
-    results = []
+    runs = []
     for count in (100_000, 1_000_000):
         subprocess.run([sys.executable, __file__, data, "write", str(count)], check=True)  # keeps this process small
-        results.append(timed(sys.executable, "-m", "hardset", "curate", "in.jsonl", "--out", "out"))
+        run = timed(sys.executable, "-m", "hardset", "curate", "in.jsonl", "--out", "out")
+        runs.append(run)
         size = Path("in.jsonl").stat().st_size / 1e6
-        print(f"{count:,} problems, {size:.0f} MB: {results[-1][0]:.0f} s, peak {results[-1][1]:.0f} MB", flush=True)
-    print(f"time ratio {results[1][0] / results[0][0]:.1f}")
+        print(f"{count:,} problems, {size:.0f} MB: {run.seconds:.0f} s, peak {run.megabytes:.0f} MB", flush=True)
+    small, large = runs
+    print(f"time ratio {large.seconds / small.seconds:.1f}")
 
 
 def datatrove():
-    """Its four stages with its defaults: 14 buckets of 8 hashes of 5-grams."""
+    """Run datatrove's four stages of MinHash with its defaults: 14 buckets of 8 hashes of 5-grams."""
     from datatrove.executor import LocalPipelineExecutor
     from datatrove.pipeline.dedup import minhash
     from datatrove.pipeline.readers import JsonlReader
@@ -107,18 +121,22 @@ def duplicates(data, peer_python):
 
     write_problems(data, Path("in.jsonl"), DUPLICATE_ROWS)
     planted = Counter(json.loads(line)["kind"] for line in Path("in.jsonl").read_text().splitlines())
-    ours = (sys.executable, "-m", "hardset", "curate", "in.jsonl", "--out", "out")
-    before, theirs, after = (timed(*command)[0] for command in (ours, (peer_python, __file__, data, "datatrove"), ours))
+    our_command = (sys.executable, "-m", "hardset", "curate", "in.jsonl", "--out", "out")
+    before = timed(*our_command).seconds
+    theirs = timed(peer_python, __file__, data, "datatrove").seconds
+    after = timed(*our_command).seconds
     ours = (before + after) / 2  # on both sides of the peer's run, so that a change of load falls on both
     kept = {
         "hardset": Counter(pq.read_table("out/data", columns=["kind"])["kind"].to_pylist()),
         "datatrove": Counter(json.loads(line)["metadata"]["kind"] for line in next(Path("peer").iterdir()).open()),
     }
     print(f"{DUPLICATE_ROWS:,} rows. hardset {ours:.1f} s, datatrove {theirs:.1f} s; ratio {theirs / ours:.1f}")
-    for kinds in (*([kind] for kind in EDITS), list(EDITS), ["another number"], ["original"]):
+    groups = {kind: [kind] for kind in EDITS}
+    groups |= {"copies in all": list(EDITS), "another number": ["another number"], "original": ["original"]}
+    for label, kinds in groups.items():
         total = sum(planted[kind] for kind in kinds)
         shares = [f"{name} {1 - sum(left[kind] for kind in kinds) / total:.1%}" for name, left in kept.items()]
-        print(f"  removed of {total:,} {'copies in all' if kinds[1:] else kinds[0]}: {', '.join(shares)}")
+        print(f"  removed of {total:,} {label}: {', '.join(shares)}")
 
 
 if __name__ == "__main__":

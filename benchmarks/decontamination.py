@@ -45,7 +45,10 @@ def shares(rows, benchmark):
 
 
 def show_rewordings(group, benchmark, places):
-    """A rewording has its item's gold, and counts as found only if it is put beside that item."""
+    """Print what becomes of one group's rewordings.
+
+    A rewording has its item's gold, and counts as found only if it is put beside that item.
+    """
     records = [json.loads(line) for line in REWORDINGS.read_text().splitlines()]
     records = [record for record in records if record["group"] == group]
     sources = [places.index(record["item"]) for record in records]

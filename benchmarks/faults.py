@@ -25,12 +25,14 @@ def start(folder, name, server):
 
 
 def kill_in(stage, folder, server):
-    """Whether the run was still going."""
+    """Start the run and kill it in this stage. Say whether it was still going."""
     mark, began = folder / "faulty" / stage / ".hardset" / "owner", time.time()
     process = start(folder, "faulty", server)
     while process.poll() is None and not (mark.exists() and mark.stat().st_mtime > began):
         time.sleep(0.002)
-    sold, due = len(server.sold), time.monotonic() + rng.uniform(0, 0.05 if stage in ("curate", "export") else 0.5)
+    longest_wait = 0.05 if stage in ("curate", "export") else 0.5
+    sold = len(server.sold)
+    due = time.monotonic() + rng.uniform(0, longest_wait)
     more = rng.randint(1, 60)
     while time.monotonic() < due and len(server.sold) < sold + more:
         time.sleep(0.002)
@@ -48,8 +50,8 @@ if __name__ == "__main__":
         assert start(root, "clean", clean).wait() == 0
         kills = sum(kill_in(stage, root, faulty) for stage in STAGES for _ in range(5))
         assert start(root, "faulty", faulty).wait() == 0
-        rows = [
+        clean_rows, faulty_rows = [
             [(kept(root / run / each), rejected(root / run / each)) for each in STAGES] for run in ("clean", "faulty")
         ]
-    print(f"{kills} kills; the rows are {'the same' if rows[0] == rows[1] else 'DIFFERENT'}")
+    print(f"{kills} kills; the rows are {'the same' if clean_rows == faulty_rows else 'DIFFERENT'}")
     print(f"samples bought: {len(faulty.sold):,}, against {len(clean.sold):,}; requests: {len(faulty.requests):,}")

@@ -42,7 +42,8 @@ def main(data, rollouts):
         write_dump(data, folder / "dump", rollouts)
         start = time.perf_counter()
         lines = sum(bool(json.loads(line)) for path in (folder / "dump").iterdir() for line in path.open())
-        baseline, size = time.perf_counter() - start, sum(path.stat().st_size for path in (folder / "dump").iterdir())
+        baseline = time.perf_counter() - start
+        size = sum(path.stat().st_size for path in (folder / "dump").iterdir())
         print(f"{lines:,} rollouts, {size / 1e6:,.0f} MB; parsing them takes {baseline:.1f} s")
         steps = [
             ("ingest", "dump", "--model", "theirs"),

@@ -33,6 +33,7 @@ def math_verify():
 
 
 def child(name, paths):
+    """Grade the files with the grader of that name, and print the time and each row's label and verdict as JSON."""
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     is_right = globals()[name]()
     files = {path: [json.loads(line) for line in Path(path).read_text().splitlines()] for path in paths}
@@ -42,6 +43,7 @@ def child(name, paths):
 
 
 def run(name, data, files):
+    """Run `child` in a fresh process, and return what it printed."""
     paths = [str(data / "grading" / f"{file}.jsonl") for file in files]
     return json.loads(
         subprocess.run([sys.executable, __file__, name, *paths], stdout=subprocess.PIPE, check=True).stdout
@@ -56,7 +58,8 @@ def main(data):
         rates[name] = sum(map(len, runs[0]["verdicts"])) / median(each["seconds"] for each in runs)
         print(f"{name}: {rates[name]:,.0f} responses/s")
         for file, pairs in zip((*RESPONSES, "hardverify"), verdicts, strict=True):
-            right, wrong = ([found for label, found in pairs if label is wanted] for wanted in (True, False))
+            right = [is_accepted for label, is_accepted in pairs if label is True]
+            wrong = [is_accepted for label, is_accepted in pairs if label is False]
             agreed = sum(right) + len(wrong) - sum(wrong)
             print(
                 f"  {file}: agrees on {agreed} of {len(pairs)}; accepts {sum(right)} of {len(right)} labelled right "
@@ -66,4 +69,7 @@ def main(data):
 
 
 if __name__ == "__main__":
-    child(sys.argv[1], sys.argv[2:]) if len(sys.argv) > 2 else main(Path(sys.argv[1]))
+    if len(sys.argv) > 2:
+        child(sys.argv[1], sys.argv[2:])
+    else:
+        main(Path(sys.argv[1]))

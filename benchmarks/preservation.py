@@ -16,12 +16,18 @@ from tempfile import TemporaryDirectory
 
 import pyarrow.parquet as pq
 
-NUMBER = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?")
+WITH_COMMAS = r"\d{1,3}(?:,\d{3})+(?:\.\d+)?"  # 12,000.50
+WITHOUT_COMMAS = r"\d+(?:\.\d+)?"  # 3.5
+NUMBER = re.compile(f"{WITH_COMMAS}|{WITHOUT_COMMAS}")
+NOT_AFTER_A_TITLE = r"(?<!\bMr\.)(?<!\bM[rs]s\.)(?<!\bMs\.)"  # not the space in "Mrs. Lee"
+BETWEEN_SENTENCES = re.compile(rf"(?<=[.?!]){NOT_AFTER_A_TITLE}\s+")  # the space in "He ran. How far?"
 WORDS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 UNITS = {"hours": "minutes", "minutes": "hours", "days": "weeks", "weeks": "days", "feet": "inches", "inches": "feet"}
 
 
 def at_random(pattern, change):
+    """Return a way of breaking a text, which changes one match of the pattern. It gives None if there is none."""
+
     def broken(text, rng):
         if not (found := list(re.finditer(pattern, text))):
             return None
@@ -36,8 +42,8 @@ def arithmetic(operation):
 
 
 def without_a_sentence(text, rng):
-    """One that gives a number and does not ask."""
-    sentences = re.split(r"(?<=[.?!])(?<!\bMr\.)(?<!\bM[rs]s\.)(?<!\bMs\.)\s+", text)
+    """Remove one sentence that gives a number and does not ask. Return None if there is none."""
+    sentences = BETWEEN_SENTENCES.split(text)
     facts = [each for each in sentences[:-1] if NUMBER.search(each) and "?" not in each]
     if not facts:
         return None
@@ -46,6 +52,8 @@ def without_a_sentence(text, rng):
 
 
 def in_a_formula(pattern, change):
+    """Return a way of breaking a text, which changes one match of the pattern between dollar signs."""
+
     def broken(text, rng):
         fitting = rf"\$[^$]*?(?:{pattern})[^$]*?\$"
         spans = [found for found in re.finditer(r"\$[^$]+\$", text) if re.fullmatch(fitting, found[0])]
@@ -75,7 +83,7 @@ OF_FORMULAS = {
 
 
 def audited(pairs):
-    """The reason for each pair that is refuted."""
+    """Audit the pairs, and return how many were refuted for each reason."""
     from hardset.pipeline import audit
 
     with TemporaryDirectory() as folder:
@@ -85,12 +93,17 @@ def audited(pairs):
         return Counter(pq.read_table(Path(folder, "out", "rejected"))["reason"].to_pylist())
 
 
+def numbers_in(text):
+    return {float(digits.replace(",", "")) for digits in NUMBER.findall(text)}
+
+
 def differs_in_numbers(pair):
-    ours, theirs = ({float(n.replace(",", "")) for n in NUMBER.findall(pair[key])} for key in ("original", "rewrite"))
-    return bool(ours - theirs)
+    """Say whether the rewrite lacks a number that the original has."""
+    return bool(numbers_in(pair["original"]) - numbers_in(pair["rewrite"]))
 
 
 def derived(pairs, way):
+    """Return the pairs that this way of breaking fits, each with its rewrite broken."""
     rng = random.Random(0)
     return [pair | {"rewrite": text} for pair in pairs if (text := way(pair["rewrite"], rng))]
 

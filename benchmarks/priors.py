@@ -12,6 +12,7 @@ import re
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
@@ -34,7 +35,10 @@ def gold(row):
 
 
 class Replay:
-    """A sample's seed is its number here, so the 50 samples of a problem hold exactly its recorded successes."""
+    """This engine replays each problem's recorded successes.
+
+    A sample's seed is its number here, so the 50 samples of a problem hold exactly those successes.
+    """
 
     max_samples = CAP
 
@@ -43,15 +47,22 @@ class Replay:
 
     async def generate(self, messages, sampling, seed, n):
         row = int(re.match(r"Problem (\d+)", messages[-1]["content"])[1])
-        answers = (gold(row) + (not right) for right in self.is_right[row, seed : seed + n])
+        answers = (gold(row) if right else gold(row) + 1 for right in self.is_right[row, seed : seed + n])
         return [Completion(rf"\boxed{{{answer}}}", "", "stop", 1, 1) for answer in answers]
 
     async def release(self):
         pass
 
 
+class StageRun(NamedTuple):
+    figures: dict
+    rows: list
+    full_counts: np.ndarray
+    """The successes of each row in all its 50 rollouts."""
+
+
 class Trial:
-    """One policy on some rows, with each prior in a column."""
+    """A trial runs stages with one policy on some rows, which have each prior in a column."""
 
     def __init__(self, folder, successes, priors, rows, seed=0):
         self.folder, self.successes, self.seed, self.runs = Path(folder), successes, seed, 0
@@ -64,13 +75,13 @@ class Trial:
         self.input.write_text("".join(json.dumps(line) + "\n" for line in lines))
 
     def run(self, stage, **settings):
-        """Return its figures, and its rows with each one's full count."""
+        """Run a stage, and return its figures and its rows with each one's full count."""
         self.runs += 1
         out = self.folder / str(self.runs)
         with patch.object(Engines, "open", lambda *_: self.engine), patch.object(Request, "seed", lambda *own: own[-1]):
             manifest = getattr(pipeline, stage)(self.input, out, **MODEL, seed=self.seed, **settings)
         rows = [row for part in ("data", "rejected") for row in pq.read_table(out / part).to_pylist()]
-        return manifest.stats, rows, self.successes[[row["row"] for row in rows]]
+        return StageRun(manifest.stats, rows, self.successes[[row["row"] for row in rows]])
 
     def bands(self, **settings):
         figures, rows, full = self.run("measure", **settings)
@@ -91,9 +102,12 @@ def scored(figures, agrees):
 
 def described(found):
     text = f"{found['saving']:.2f}x at {found['agreement']:.1%}"
-    text += f", recall {found['recall']:.1%}" if "recall" in found else ""
+    if "recall" in found:
+        text += f", recall {found['recall']:.1%}"
     expected = [f"{share:.1%}" for share in found["expected"].values() if share]
-    return text + (f" (expected {', '.join(expected)})" if expected else "")
+    if expected:
+        text += f" (expected {', '.join(expected)})"
+    return text
 
 
 def headline(counts, scored_rows):
@@ -106,7 +120,10 @@ def headline(counts, scored_rows):
 
 
 def table(counts, scored_rows):
-    """Each policy's prior is the other model whose counts rank the unscored rows most like its own."""
+    """Print each policy's saving and agreement, with a prior and without.
+
+    Its prior is the other model whose counts rank the unscored rows most like its own.
+    """
     models = {name: values for name, values in counts.items() if name.endswith("@1.0")}
     for policy, own in models.items():
         prior = max(models.keys() - {policy}, key=lambda name: spearmanr(own[::3], models[name][::3]).statistic)
@@ -123,6 +140,7 @@ def table(counts, scored_rows):
 
 
 def misleading(counts, scored_rows):
+    """Print the saving and the agreement with a prior that is shuffled or inverted."""
     for kind, (policy, prior) in (("bands", BANDS_PAIR), ("range", RANGE_PAIR)):
         priors = {"shuffled": np.random.default_rng(0).permutation(counts[prior]), "inverted": CAP - counts[prior]}
         with TemporaryDirectory() as folder:
@@ -133,7 +151,7 @@ def misleading(counts, scored_rows):
 
 
 def ranking(counts, scored_rows):
-    """The hardest 30% of 1,000 problems, by the mean pass rate that they have in the full count."""
+    """Choose the hardest 30% of 1,000 problems, and print the mean pass rate that they have in the full count."""
     for policy, prior in (BANDS_PAIR, RANGE_PAIR):
         priors = {"other": counts[prior], "shuffled": np.random.default_rng(0).permutation(counts[prior])}
         with TemporaryDirectory() as folder:

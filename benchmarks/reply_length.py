@@ -28,7 +28,10 @@ from hardset.verify.settings import Grading
 
 MOST_RATIO = 15
 LENGTHS = (190, 390, 4000, 40_000)
-"""At ten times the first two, a reply just fits the 2,000 characters of plain text and the 4,000 of an answer."""
+"""The shorter length of each pair that is timed.
+
+At ten times the first two, a reply just fits the 2,000 characters of plain text and the 4,000 of an answer.
+"""
 LEAST_TRIES, MOST_TRIES = 2, 11
 
 
@@ -37,7 +40,7 @@ class Shape(NamedTuple):
     run: str
     ending: str = ""
     closing_run: str = ""
-    """Repeated as often as the run, and after it, to make a nest."""
+    """The text that is repeated after the run, and as often, to make a nest."""
 
     def of_length(self, length: int) -> str:
         times = length // len(self.run + self.closing_run)
@@ -139,7 +142,7 @@ class Growth(NamedTuple):
     length: int
     """The shorter of the two lengths."""
     seconds: float
-    """The time at the longer one."""
+    """The time at the longer length."""
 
 
 def growth(grade: Callable[[str], object], shape: Shape, length: int) -> Growth:

@@ -14,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, stdev
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
@@ -29,7 +30,7 @@ from hardset.rollout.request import Completion
 MODEL = {"model": "replay", "base_url": "http://127.0.0.1/v1", "samples_per_request": 128}
 STEPS = "".join(f"Take step {letter} of the way.\n" for letter in "abcdefghijkl")
 LIFT = 0.02
-"""What each step of a prefix is assumed to add to a pass rate. The data has no guided rollouts."""
+"""The amount that each step of a prefix is assumed to add to a pass rate. The data has no guided rollouts."""
 
 
 class Replay:
@@ -48,7 +49,16 @@ class Replay:
         pass
 
 
+class StageRun(NamedTuple):
+    folder: Path
+    rows: list
+    used: int
+    """The number of rollouts that the stage used."""
+
+
 class Trial:
+    """A trial runs stages on problems that have these pass rates."""
+
     def __init__(self, folder, rates, has_solutions=True):
         self.folder, self.rates, self.runs = Path(folder), rates, 0
         solution = {"solution": STEPS + r"So it is \boxed{7}."} if has_solutions else {}
@@ -57,15 +67,16 @@ class Trial:
         self.input.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
     def run(self, stage, input=None, **settings):
-        """Its folder, its unguided rows, and the rollouts that it used."""
+        """Run a stage, and return its folder, its kept rows and the number of rollouts that it used."""
         self.runs += 1
         out = self.folder / str(self.runs)
         with patch.object(Engines, "open", lambda *_: Replay(self.rates)):
             manifest = getattr(pipeline, stage)(input or self.input, out, **MODEL, **settings)
         rows = pq.read_table(out / "data").to_pylist()
-        return out, rows, manifest.stats["rollouts"]["used"]
+        return StageRun(out, rows, manifest.stats["rollouts"]["used"])
 
     def hardest(self, rows, phase=1):
+        """Return the mean true pass rate of the problems that are in this phase."""
         return fmean(rate for rate, row in zip(self.rates, unguided(rows), strict=True) if row["phase"] >= phase)
 
 
@@ -94,7 +105,8 @@ def bands(trial):
 def unsolved(trial):
     _, rows, used = trial.run("measure", rollouts=128, max_pass_rate=0)
     _, fixed, full = trial.run("measure", rollouts=128, fixed=True)
-    same, floor = unsolved_ids(rows) == unsolved_ids(fixed), full / sum(1 if row["successes"] else 128 for row in fixed)
+    same = unsolved_ids(rows) == unsolved_ids(fixed)
+    floor = full / sum(1 if row["successes"] else 128 for row in fixed)
     print(f"unsolved: {len(rows)} problems, identical: {same}, {full / used:.2f}x fewer (an oracle: {floor:.2f}x)")
 
 
@@ -105,7 +117,7 @@ def hardest(trial):
             with TemporaryDirectory() as folder:
                 own = Trial(folder, random.Random(seed).sample(trial.rates, 175), has_solutions)
                 _, rows, used = own.run("curriculum", rollouts=64, keep=keep, seed=seed)
-                _, fixed, _ = own.run("curriculum", rollouts=64, keep=keep, seed=seed, fixed=True)
+                fixed = own.run("curriculum", rollouts=64, keep=keep, seed=seed, fixed=True).rows
             spent.append(used)
             gaps.append(
                 max(own.hardest(rows, phase) - own.hardest(fixed, phase) for phase in range(1, keep.count(",") + 2))
@@ -147,7 +159,7 @@ def coverage(trial):
     )
     true = (0.01, 0.05, 0.1, 0.2, 0.25, 0.3, 0.5, 0.7, 0.75, 0.8, 0.9, 0.99)
     with TemporaryDirectory() as folder:
-        _, rows, _ = Trial(folder, [rate for rate in true for _ in range(400)]).run("measure", rollouts=64)
+        rows = Trial(folder, [rate for rate in true for _ in range(400)]).run("measure", rollouts=64).rows
     parts = {rate: rows[400 * place :][:400] for place, rate in enumerate(true)}
     hits = {
         rate: fmean(row["pass_rate_low"] <= rate <= row["pass_rate_high"] for row in part)
@@ -172,10 +184,12 @@ def predictor(trial):
 
 
 def draws(rates, repeats):
+    """Return `repeats` runs of 64 rollouts at each rate, each as its successes so far after every rollout."""
     return (np.random.default_rng(0).random((repeats * len(rates), 64)) < np.tile(rates, repeats)[:, None]).cumsum(1)
 
 
 def with_prior(rates, means, confidence):
+    """Describe the saving and the agreement of a stopping rule whose prior has these means."""
     from scipy.stats import betabinom
 
     from hardset.difficulty.stopping import looks
@@ -205,8 +219,9 @@ def plot(trial):
             while size := stopping.next_look(n, k):
                 n, k = size, int(run[size - 1])
             used, right = used + n, right + (stopping.result(n, k).band == full)
-        curve[confidence] = (100 * right / len(counts), 64 * len(counts) / used)
-        print(f"confidence {confidence}: {curve[confidence][1]:.2f}x fewer at {curve[confidence][0]:.1f}%")
+        percent_right, saving = 100 * right / len(counts), 64 * len(counts) / used
+        curve[confidence] = (percent_right, saving)
+        print(f"confidence {confidence}: {saving:.2f}x fewer at {percent_right:.1f}%")
     fewer = [
         (100 * fmean(band(int(run[n - 1]), n) == full for run, full in zip(counts, truth, strict=True)), 64 / n)
         for n in (20, 24, 32, 40, 48, 56, 64)

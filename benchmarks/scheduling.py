@@ -43,7 +43,7 @@ class Instant:
 
 
 def measured(folder, rollouts, fixed):
-    """Rollouts a second, and the peak of memory in MB."""
+    """Measure the folder's problems, and return the rollouts a second and the peak of memory in MB."""
     model = {"model": "instant", "base_url": "http://127.0.0.1/v1", "rollouts": rollouts, "fixed": fixed}
     start = time.perf_counter()
     with patch.object(Engines, "open", lambda *_: Instant()):
@@ -52,6 +52,7 @@ def measured(folder, rollouts, fixed):
 
 
 async def bare(folder, count):
+    """Return the baseline's rollouts a second."""
     start = time.perf_counter()
     with (folder / "bare.jsonl").open("w") as file:
         for number in range(count // 8):
@@ -66,7 +67,8 @@ def trial(total, rollouts, fixed):
         rows = ({"question": f"Problem {number} asks for seven.", "answer": "7"} for number in range(total // rollouts))
         (folder / "problems.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
-            (first, memory), (again, _) = (fresh.submit(measured, folder, rollouts, fixed).result() for _ in range(2))
+            first, memory = fresh.submit(measured, folder, rollouts, fixed).result()
+            again, _ = fresh.submit(measured, folder, rollouts, fixed).result()
         baseline = asyncio.run(bare(folder, 40_000))
     print(
         f"{total:,} rollouts{'' if fixed else ' at most, adaptive'}: {first:,.0f} a second, {first / baseline:.2f} of "

@@ -25,7 +25,8 @@ def replay(successes, seed, is_warm):
     problems, epochs = successes.shape
     counts = {row: (successes[row, 0], GROUP) for row in range(problems)} if is_warm else {}
     selector, picked = Selector(range(problems), counts, GROUP, seed), np.zeros(successes.shape, dtype=bool)
-    for epoch in range(is_warm, epochs):
+    first_epoch = 1 if is_warm else 0
+    for epoch in range(first_epoch, epochs):
         for row in selector.pick(problems // 4):
             picked[row, epoch] = True
             selector.update(row, [1] * successes[row, epoch] + [0] * (GROUP - successes[row, epoch]))
@@ -44,11 +45,12 @@ def main(data):
         runs = [replay(successes, seed, is_warm) for seed in range(10, 20)]
         live = [is_live[picked].mean() for picked in runs]
         found = np.mean([(picked & is_live)[late].any(axis=1).mean() for picked in runs])
-        last = [np.mean([picked[rows, -8:].mean() for picked in runs]) for rows in (late, never)]
+        late_picked = np.mean([picked[late, -8:].mean() for picked in runs])
+        never_picked = np.mean([picked[never, -8:].mean() for picked in runs])
         print(
             f"{'warm' if is_warm else 'cold'} start: {np.mean(live):.1%} live ({min(live):.1%} to {max(live):.1%}); "
             f"{found:.0%} of those that come into reach are found live; in the last 8 epochs they are picked in "
-            f"{last[0]:.0%}, and those that never do in {last[1]:.0%}"
+            f"{late_picked:.0%}, and those that never do in {never_picked:.0%}"
         )
     draw = np.random.default_rng(0)
     ids = [f"{number:016x}" for number in range(1_000_000)]

@@ -52,7 +52,8 @@ def watch(folder, *arguments):
 
 
 if __name__ == "__main__":
-    fill(store := Path(sys.argv[1]) / "store")
+    store = Path(sys.argv[1]) / "store"
+    fill(store)
     watch(store)
     watch(store, "--prune", "model-1")
     shutil.rmtree(store)

@@ -27,12 +27,16 @@ def main(data):
         outcome = follow_the_guide(Path(folder), sources, (data / "benchmarks/math500.jsonl").read_text(), 2000, server)
     server.stop()
     first, second = outcome.first, outcome.second
-    bought = Counter(
-        "corrected" if id in outcome.corrected else "earlier" if id in first else "new" for id in outcome.bought[1]
-    )
+
+    def kind_of(id):
+        if id in outcome.corrected:
+            return "corrected"
+        return "earlier" if id in first else "new"
+
+    bought = Counter(map(kind_of, outcome.bought.second))
     print(outcome.printed)
     print(f"rows: {len(first):,}, then {len(second):,}")
-    print(f"samples: {len(outcome.bought[0]):,}, then {dict(bought)}; bought twice: {outcome.bought_twice}")
+    print(f"samples: {len(outcome.bought.first):,}, then {dict(bought)}; bought twice: {outcome.bought_twice}")
     print(f"rows that changed sides: {sum(second[id]['split'] != row['split'] for id, row in first.items())}")
     for name, changes in (("measured sets", outcome.changes), ("exports", outcome.export_changes)):
         print(f"changes between the {name}: {dict(Counter(change.kind for change in changes))}")

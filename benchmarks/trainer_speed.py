@@ -40,7 +40,7 @@ class Ours(Timed, HardsetTrainer):
 
 
 class Turns(TrainerCallback):
-    """After one step to warm up, pairs in which the two take turns to go first."""
+    """This times each step. After one step to warm up, steps come in pairs, and the two take turns to go first."""
 
     def __init__(self, trainer):
         self.trainer, self.times = trainer, {Stock: [], Ours: []}
@@ -52,7 +52,7 @@ class Turns(TrainerCallback):
     def on_step_end(self, args, state, control, **_):
         whole = time.perf_counter() - self.start
         if state.global_step > 1:
-            self.times[type(self.trainer)].append((whole, whole - self.trainer.generating))
+            self.times[type(self.trainer)].append({"step": whole, "learning part": whole - self.trainer.generating})
 
 
 def compare(dead, pairs, folder):
@@ -70,13 +70,14 @@ def compare(dead, pairs, folder):
     trainer = Ours(
         "HuggingFaceTB/SmolLM2-135M-Instruct", reward, args, Dataset.from_list(rows * steps), algorithm="dgpo"
     )
-    trainer.add_callback(turns := Turns(trainer))
+    turns = Turns(trainer)
+    trainer.add_callback(turns)
     trainer.remove_callback(PrinterCallback)
     trainer.train()
-    for part, name in enumerate(("step", "learning part")):
-        ratios = [stock[part] / ours[part] for stock, ours in zip(*turns.times.values(), strict=True)]
+    for part in ("step", "learning part"):
+        ratios = [stock[part] / ours[part] for stock, ours in zip(turns.times[Stock], turns.times[Ours], strict=True)]
         print(
-            f"{dead} of {GROUPS} groups dead, {name}: {median(ratios):.3f} times as fast as stock TRL's "
+            f"{dead} of {GROUPS} groups dead, {part}: {median(ratios):.3f} times as fast as stock TRL's "
             f"{median(each[part] for each in turns.times[Stock]):.1f} s (from {min(ratios):.3f} to {max(ratios):.3f})"
         )
 

@@ -44,9 +44,16 @@ def start_of(row):
 
 
 def with_a_subproblem(row, rng):
-    """Return the row as it is if its starting place is too small, or does not suit the family that is drawn."""
+    """Return the row with its starting place given by a sub-problem.
+
+    The row is left as it is if that place is too small, or does not suit the family that is drawn.
+    """
     start = start_of(row)
-    if start < 2 or not (puzzle := rng.choice(list(ARITHMETIC.values())).draft(start, 0, rng)):
+    if start < 2:
+        return row
+    family = rng.choice(list(ARITHMETIC.values()))
+    puzzle = family.draft(start, 0, rng)
+    if not puzzle:
         return row
     return row | {"question": f"{puzzle.statement} {row['question'].replace(str(start), '$K$')}"}
 
@@ -64,9 +71,8 @@ def prepare(setting):
         rewritten = (with_a_subproblem(row, rng) for row in pupil.problems(2 * HELD_OUT, f"{name} rewritten", taken))
         write_rows(work / name / "rewritten.jsonl", [row for row in rewritten if "$" in row["question"]][:HELD_OUT])
     drawn = pupil.problems(1000, "pool", taken)
-    easy, others = (
-        [row for row in drawn if (pupil.chance_of_no_slip(row["question"]) == 1) == side] for side in (1, 0)
-    )
+    easy = [row for row in drawn if pupil.chance_of_no_slip(row["question"]) == 1]
+    others = [row for row in drawn if pupil.chance_of_no_slip(row["question"]) != 1]
     pool = easy[:MASTERED] + others[:OTHERS]
     write_rows(work / "pool.jsonl", [row | {"solution": f"From ${start_of(row)}$, go on."} for row in pool])
     if not (work / "pupil" / "tokenizer.json").exists():
@@ -90,7 +96,7 @@ def main(work):
     for arm in arms:
         scores = {name: interval([run.score_at(setting.budget, name) for run in runs[arm.name]]) for name in KINDS}
         shown = ", ".join(f"{name} {mean:.1%} ± {reach:.1%}" for name, (mean, reach) in scores.items())
-        live = interval([sum(run.live) / len(run.live) for run in runs[arm.name]])[0]
+        live, _ = interval([sum(run.live) / len(run.live) for run in runs[arm.name]])
         print(f"{arm.name}, at a rate of {rates[arm.name]:g}: {shown}, with {live:.0%} of the groups live")
 
 

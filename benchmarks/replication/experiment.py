@@ -16,9 +16,11 @@ from hardset.data.manifest import Manifest
 
 @dataclass(frozen=True)
 class Arm:
+    """An arm is one of the ways of training that are compared."""
+
     name: str
     input: str
-    """The file or the stage's folder that it trains on, in the work folder."""
+    """The file or the stage's folder that the arm trains on, in the work folder."""
     settings: dict = field(default_factory=dict)
     """Settings of `train`, over the experiment's own."""
 
@@ -29,7 +31,7 @@ class Arm:
 
 class Point(NamedTuple):
     tokens: float
-    """Generated so far, by training and by any stage that prepared its input, apart from the starting counts."""
+    """The tokens generated so far by training and by any stage that prepared its input, but not the starting counts."""
     scores: dict
     """Accuracy on each file of the problems that were scored, and their "mean"."""
 
@@ -76,7 +78,8 @@ class Experiment:
             prepared = 0 if arm.input.endswith("counts") else self.tokens_of(arm.input)
             models, live = _checkpoints(folder / "train", trained.stats["training"], prepared)
             within = sum(tokens < self.budget for tokens in models)
-            wanted = list(models)[0 if whole_curve else max(within - 1, 0) : within + 1]
+            first = 0 if whole_curve else max(within - 1, 0)
+            wanted = list(models)[first : within + 1]  # up to the first checkpoint at or beyond the budget
             curve = [Point(tokens, self.scores(models[tokens], problems, folder)) for tokens in wanted]
             path.parent.mkdir(exist_ok=True)
             path.write_text(

@@ -10,7 +10,7 @@ from hardset import pipeline
 SEEDS = range(5)
 TUNING_SEED = 100
 FIRST_RATES = (5e-4, 1e-3, 2e-3)
-"""The search goes on by factors of two for as long as its best rate is at either end."""
+"""The learning rates that are tried first. The search goes on by factors of two while its best is at either end."""
 POOL, HELD_OUT, STARTING_ROLLOUTS = 768, 600, 8
 LARGE_POOL = 8 * POOL
 
@@ -32,7 +32,7 @@ COMBINATIONS = [
     Arm("Adaptive + KRPO", "counts", ADAPTIVE | {"algorithm": "krpo"}),
     Arm("Adaptive + POPE", "prefix", ADAPTIVE),
 ]
-"""The one that does best with the tuning seed is run as an arm."""
+"""The combinations of methods. The one that does best with the tuning seed is run as an arm."""
 ON_THE_LARGE_POOL = [
     Arm("GRPO, large pool", "large.jsonl"),
     Arm("Static filter, large pool", "large-filtered"),

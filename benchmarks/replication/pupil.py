@@ -31,7 +31,7 @@ _PROMPT_TOKENS = MOST_MOVES + 2
 
 
 class Entry(NamedTuple):
-    """Where one move leads from one place."""
+    """An entry says where one move leads from one place."""
 
     right: int
     slip: int
@@ -79,7 +79,8 @@ def problems(count, seed, taken):
     """Return rows whose questions are not in `taken`, and add them to it."""
     rng, found = random.Random(seed), []
     while len(found) < count:
-        if (row := problem(rng))["question"] not in taken:
+        row = problem(rng)
+        if row["question"] not in taken:
             taken.add(row["question"])
             found.append(row)
     return found
@@ -117,7 +118,8 @@ def pretrain(folder, left_out, tokenizer=None, example=worked_example, prompt_to
     optimizer = torch.optim.Adam([{"params": biases, "lr": 0.05}, {"params": others}], lr=0.004, betas=(0.9, 0.95))
     ramp = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / 20, 1, 2 * (1 - step / STEPS)))
     for step in range(STEPS):
-        rows = [row for _ in range(BATCH) if (row := example(rng))["question"] not in left_out]
+        drawn = [example(rng) for _ in range(BATCH)]
+        rows = [row for row in drawn if row["question"] not in left_out]
         chats = [[{"role": "user", "content": f"{row['question']}|{row['solution']}<end>"}] for row in rows]
         inputs = tokenizer.apply_chat_template(chats, padding=True, return_tensors="pt")["input_ids"]
         labels = inputs.masked_fill((inputs == 0) | (torch.arange(inputs.shape[1]) < prompt_tokens), -100)

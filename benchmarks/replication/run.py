@@ -23,6 +23,13 @@ class Tuned(NamedTuple):
     learning_rate: float
 
 
+class Comparison(NamedTuple):
+    arms: list
+    runs: dict
+    """The runs of each arm, one for each seed, by the arm's name."""
+    learning_rates: dict
+
+
 def tune(setting, arm):
     """Search for an arm's best learning rate, with a seed and on problems that are not reported."""
     scores, rates = {}, protocol.FIRST_RATES
@@ -47,13 +54,16 @@ def compare(workers, setting, arms, combinations=()):
     """Tune every arm, run each with all the seeds, and return their runs and their learning rates."""
     tried = [*arms, *combinations]
     tuned = dict(zip((arm.name for arm in tried), workers.map(partial(tune, setting), tried), strict=True))
-    arms = [*arms, *sorted(combinations, key=lambda arm: tuned[arm.name])[-1:]]
+    if combinations:
+        *_, best_combination = sorted(combinations, key=lambda arm: tuned[arm.name])
+        arms = [*arms, best_combination]
     rates = {arm.name: tuned[arm.name].learning_rate for arm in arms}
     started = {
         arm.name: [workers.submit(setting.run, arm, rates[arm.name], seed, "held-out") for seed in protocol.SEEDS]
         for arm in arms
     }
-    return arms, {name: [each.result() for each in own] for name, own in started.items()}, rates
+    runs = {name: [each.result() for each in own] for name, own in started.items()}
+    return Comparison(arms, runs, rates)
 
 
 def main(work):

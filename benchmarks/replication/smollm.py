@@ -34,8 +34,10 @@ def problems():
     while len(rows) < POOL + HELD_OUT:
         total, *terms = (rng.randrange(1, 10 ** rng.randint(1, 3)) for _ in range(rng.choice([2, 2, 3])))
         text = str(total)
-        for term, sign in ((term, rng.choice("+-")) for term in terms):
-            text, total = f"{text} {sign} {term}", total + (term if sign == "+" else -term)
+        for term in terms:
+            sign = rng.choice("+-")
+            text += f" {sign} {term}"
+            total += term if sign == "+" else -term
         rows[text] = {"question": f"What is {text}?", "answer": str(total)}
     return rng.sample(list(rows.values()), len(rows))
 

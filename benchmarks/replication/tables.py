@@ -20,6 +20,7 @@ def show(setting, arms, runs, learning_rates, counts_stage="counts"):
 
 
 def _cells(runs, baseline, budget, charge):
+    """Return an arm's cells in the table. `charge` is the tokens that it has spent before it trains."""
     theirs = [run.score_at(budget) for run in baseline]
     last = [run.score_at(budget - charge) for run in runs]
     needed = [run.tokens_to_reach(fmean(theirs)) for run in runs]
@@ -50,8 +51,11 @@ def plot(setting, arms, runs, path):
         for number, arm in enumerate(arms):
             shift = charge if arm.uses_counts else 0
             points = [interval([100 * run.score_at(tokens - shift) for run in runs[arm.name]]) for tokens in grid]
-            color, thousands = f"C{number - 1}" if number else "black", [tokens / 1000 for tokens in grid]
-            style = {"linewidth": 1.3 if number else 2.4, "linestyle": "-" if arm.uses_counts or not number else "--"}
+            thousands = [tokens / 1000 for tokens in grid]
+            if number == 0:  # the baseline
+                color, style = "black", {"linewidth": 2.4, "linestyle": "-"}
+            else:
+                color, style = f"C{number - 1}", {"linewidth": 1.3, "linestyle": "-" if arm.uses_counts else "--"}
             panel.plot(thousands, [mean for mean, _ in points], color=color, label=arm.name, **style)
             edges = ([mean + side * reach for mean, reach in points] for side in (-1, 1))
             panel.fill_between(thousands, *edges, color=color, alpha=0.08, linewidth=0)

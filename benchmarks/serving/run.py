@@ -28,7 +28,7 @@ SAMPLES, MAX_TOKENS = 4, 24
 
 
 def write_problems(folder, count, name):
-    """Under another name they share no cached prefix but the chat template's."""
+    """Write problems that start with `name`. Those of two names share no cached prefix but the template's."""
     path = Path(mkdtemp(dir=folder), "problems.jsonl")
     rows = ({"question": f"{name} {number} : tell me a long story.", "answer": "7"} for number in range(count))
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
@@ -36,6 +36,7 @@ def write_problems(folder, count, name):
 
 
 def with_hardset(problems, url, model, in_flight, **settings):
+    """Measure the problems, and return the completion tokens a second."""
     times, generate = [], ServerEngine.generate
 
     async def timed(*arguments):
@@ -59,7 +60,7 @@ def adaptive(*arguments):
 
 
 def bare(problems, url, model, in_flight):
-    """It neither grades nor stores."""
+    """Return the completion tokens a second of a plain asyncio client, which neither grades nor stores."""
 
     async def ask(session, question):
         messages = [{"role": "user", "content": question}]
@@ -87,12 +88,10 @@ def on_loopback(folder):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, HERE / "slots.py", str(given.latency)], **pipes) as server:
         url = f"http://127.0.0.1:{int(server.stdout.readline())}/v1"
-        for client, count in [
-            (bare, 20_000),
-            (fixed, 20_000),
-            (adaptive, 6000),
-            *[(distilabel, 1280)] * bool(given.peer),
-        ]:
+        problem_counts = {bare: 20_000, fixed: 20_000, adaptive: 6000}
+        if given.peer:
+            problem_counts[distilabel] = 1280
+        for client, count in problem_counts.items():
             start = time.process_time()
             client(write_problems(folder, count, "Problem"), url, "slots", 128)
             share = json.load(urlopen(f"{url}/used"))
@@ -102,17 +101,17 @@ def on_loopback(folder):
 
 
 def on_a_real_server(folder):
-    """In turns, and then the other way round, so that the machine's drift falls on all."""
-    clients, rates = [bare, fixed, *[distilabel] * bool(given.peer)], {}
+    """Time the clients in turn, and then the other way round, so that the machine's drift falls on all."""
+    clients = [bare, fixed, distilabel] if given.peer else [bare, fixed]
+    rates = {}
     bare(write_problems(folder, 8, "Warm"), given.url, given.model, 8)
     for name, client in zip("ABCDEF", [*clients, *reversed(clients)], strict=False):
         rates.setdefault(client.__name__, []).append(
             client(write_problems(folder, 24, name), given.url, given.model, 8)
         )
-    for name, found in rates.items():
-        print(
-            f"{name}: {found[0]:.1f} and {found[1]:.1f} tokens a second, {sum(found) / sum(rates['bare']):.1%} of bare"
-        )
+    for name, (first, second) in rates.items():
+        share = (first + second) / sum(rates["bare"])
+        print(f"{name}: {first:.1f} and {second:.1f} tokens a second, {share:.1%} of bare")
 
 
 if __name__ == "__main__":
@@ -122,4 +121,7 @@ if __name__ == "__main__":
     parser.add_argument("--latency", type=float, default=0.5)
     given = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        (on_a_real_server if given.url else on_loopback)(scratch)
+        if given.url:
+            on_a_real_server(scratch)
+        else:
+            on_loopback(scratch)

@@ -27,9 +27,10 @@ async def complete(request):
     usage = {"prompt_tokens": 20, "completion_tokens": 10 * len(texts), "total_tokens": 20 + 10 * len(texts)}
     async with slots:
         start = time.monotonic()
-        response = await (
-            streamed(request, texts, usage, seconds) if body.get("stream") else whole(texts, usage, seconds)
-        )
+        if body.get("stream"):
+            response = await streamed(request, texts, usage, seconds)
+        else:
+            response = await whole(texts, usage, seconds)
         spans.append((start, time.monotonic()))
     return response
 
@@ -53,12 +54,16 @@ async def streamed(request, texts, usage, seconds):
 
 @cache
 def events_of(texts, piece, usage):
-    """They are cached, as this server shares its machine with the client that is being measured."""
+    """Return the events that carry one of the ten pieces of each text.
+
+    They are cached, as this server shares its machine with the client that is being measured.
+    """
     deltas = ({"content": text[len(text) * (piece - 1) // 10 : len(text) * piece // 10]} for text in texts)
     finish = "stop" if usage else None
     choices = ({"index": place, "delta": each, "finish_reason": finish} for place, each in enumerate(deltas))
     events = [json.dumps({"choices": [each]}) for each in choices]
-    events += [f'{{"choices": [], "usage": {usage}}}', "[DONE]"] if usage else []
+    if usage:
+        events += [f'{{"choices": [], "usage": {usage}}}', "[DONE]"]
     return "".join(f"data: {event}\n\n" for event in events).encode()
 
 
@@ -71,9 +76,11 @@ async def used(request):
 async def serve():
     app = web.Application()
     app.add_routes([web.post("/v1/chat/completions", complete), web.get("/v1/used", used)])
-    await (runner := web.AppRunner(app, access_log=None)).setup()
+    runner = web.AppRunner(app, access_log=None)
+    await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
-    print(runner.addresses[0][1], flush=True)
+    _, port = runner.addresses[0]
+    print(port, flush=True)
     await asyncio.to_thread(sys.stdin.read)
 
 

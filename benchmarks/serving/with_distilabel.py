@@ -22,14 +22,15 @@ class Timed(OpenAILLM):
         start = time.time()
         replies = super().generate(*arguments, **options)
         with Path(self.times).open("a") as file:
-            print(
-                json.dumps([start, time.time(), sum(sum(r["statistics"]["output_tokens"]) for r in replies)]), file=file
-            )
+            end = time.time()
+            tokens = sum(sum(reply["statistics"]["output_tokens"]) for reply in replies)
+            print(json.dumps([start, end, tokens]), file=file)
         return replies
 
 
 if __name__ == "__main__":
-    problems, url, model, (in_flight, samples, limit) = *sys.argv[1:4], map(int, sys.argv[4:])
+    problems, url, model, *numbers = sys.argv[1:]
+    in_flight, samples, limit = map(int, numbers)
     rows = [{"instruction": json.loads(line)["question"]} for line in Path(problems).read_text().splitlines()]
     with TemporaryDirectory() as folder:
         times = Path(folder, "times")
