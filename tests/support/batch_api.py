@@ -8,7 +8,10 @@ from tests.support.server import DROP, Handler, Reply, Server, error
 
 
 class BatchServer(Server):
-    """`after(call)` runs when a call has taken effect. It may return what is to be sent in place of its reply."""
+    """This server also takes batches, which run until `finish` is called.
+
+    `after(call)` runs when a call has taken effect. It may return what is to be sent in place of its reply.
+    """
 
     def __init__(self):
         super().__init__(BatchHandler)
@@ -29,13 +32,17 @@ class BatchServer(Server):
                 self.lines.append(line)
                 got = self.script(line["body"]) or self.answer(line["body"])
                 result["response"] = {"status_code": got.status, "body": got.body}
-                (outputs if got.status == 200 else errors).append(result)
+                if got.status == 200:
+                    outputs.append(result)
+                else:
+                    errors.append(result)
             batch["status"] = status
             for field, lines in (("output_file_id", outputs), ("error_file_id", errors)):
                 batch[field] = self.store("".join(json.dumps(each) + "\n" for each in lines[::-1])) if lines else None
 
     def store(self, text):
-        self.files[name := f"file-{len(self.files)}"] = text
+        name = f"file-{len(self.files)}"
+        self.files[name] = text
         return name
 
 

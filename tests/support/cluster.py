@@ -21,7 +21,7 @@ ENVIRONMENT = {
 
 @contextmanager
 def cluster():
-    """The address of one node, and a function that adds another or kills the last."""
+    """Start a cluster of one node. Give its address, and a function that adds another node or kills the last."""
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": Path(__file__).parents[2]}
     with subprocess.Popen([sys.executable, "-m", __name__], env=os.environ | ENVIRONMENT, **options) as process:
 

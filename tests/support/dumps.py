@@ -37,28 +37,26 @@ def rendered(text, template="chatml"):
 
 
 def replies(a):
-    """Each with whether it is right. The later ones are shorter."""
+    """Return the four replies to problem `a`, each with whether it is right. The later ones are shorter."""
     steps = "".join(f"Step {word} brings us nearer.\n" for word in ("one", "two", "three", "four", "five", "six"))
-    texts = [steps[: len(steps) - 28 * place].rpartition("\n")[0] for place in range(4)]
-    return [
-        (f"{text}\nSo it is \\boxed{{{a + 100 if place < a % 5 else 7000 + place}}}.", place < a % 5)
-        for place, text in enumerate(texts)
-    ]
+    found = []
+    for place in range(4):
+        working = steps[: len(steps) - 28 * place].rpartition("\n")[0]
+        is_right = place < a % 5
+        answer = a + 100 if is_right else 7000 + place
+        found.append((f"{working}\nSo it is \\boxed{{{answer}}}.", is_right))
+    return found
 
 
 def verl(numbers, step=1, template="chatml"):
-    return [
-        {
-            "input": rendered(question(a), template),
-            "output": text,
-            "gts": str(a + 100),
-            "score": float(right),
-            "step": step,
-        }
-        for place in range(4)
-        for a in numbers
-        for text, right in [replies(a)[place]]
-    ]
+    """Return the lines of a verl dump, with every problem's first reply before any second one."""
+    lines = []
+    for place in range(4):
+        for a in numbers:
+            text, is_right = replies(a)[place]
+            prompt = rendered(question(a), template)
+            lines.append({"input": prompt, "output": text, "gts": str(a + 100), "score": float(is_right), "step": step})
+    return lines
 
 
 def counts(rows):

@@ -1,3 +1,5 @@
+"""Writing inputs, running the command, and reading a stage's rows."""
+
 import json
 import subprocess
 import sys
@@ -16,7 +18,7 @@ def write_jsonl(path, rows):
 
 
 def sums(count, start=0):
-    """Problems for the scripted server's model. The pass rate of number `a` is (a mod 5) / 4."""
+    """Return problems for the scripted server's model. The pass rate of number `a` is (a mod 5) / 4."""
     return [
         {
             "question": f"What is {a} + 100?",

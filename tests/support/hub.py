@@ -8,11 +8,23 @@ import re
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import yaml
 
 TOKEN = "hf_standInToken"
+_REPO = r"(?:/api)?/datasets/([^/]+/[^/]+?)(?:\.git)?"  # /api/datasets/owner/name or /datasets/owner/name.git
+_REST = r"(?:/(.*))?$"  # /resolve/main/README.md
+_PATH = re.compile(_REPO + _REST)
+
+
+class Route(NamedTuple):
+    """A route is what follows the repository's name in a request's path, such as resolve/main/README.md."""
+
+    action: str = ""
+    revision: str = ""
+    path: str = ""
 
 
 @dataclass
@@ -38,7 +50,7 @@ class Hub(ThreadingHTTPServer):
         self.repos, self.blobs, self.writes = {}, {}, []
         self.before_upload = lambda: 200
         own = {"HF_ENDPOINT": self.url, "HF_HOME": str(home), "HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": "1"}
-        self.environment = {k: v for k, v in os.environ.items() if not k.startswith("HF_")} | own
+        self.environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")} | own
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def stop(self):
@@ -48,13 +60,14 @@ class Hub(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def route(self):
-        found = re.match(r"(?:/api)?/datasets/([^/]+/[^/]+?)(?:\.git)?(?:/(.*))?$", unquote(urlsplit(self.path).path))
-        self.name, rest = (found[1], found[2] or "") if found else ("", "")
+        """Look up the request's repository, if the caller may see it, and return the rest of the path."""
+        found = _PATH.match(unquote(urlsplit(self.path).path))
+        self.name, rest = found.groups(default="") if found else ("", "")
         self.repo = self.server.repos.get(self.name)
         self.is_owner = self.headers["Authorization"] == f"Bearer {TOKEN}"
         if self.repo and self.repo.private and not self.is_owner:
             self.repo = None
-        return [*rest.split("/", 2), "", ""][:3]
+        return Route(*rest.split("/", 2))
 
     def do_GET(self):
         action, _, path = self.route()
@@ -64,7 +77,8 @@ class Handler(BaseHTTPRequestHandler):
         if action == "resolve":
             return self.send(files[path]) if path in files else self.send({}, 404, "EntryNotFound")
         if action == "tree":
-            found = [entry for entry in self.repo.entries() if entry["path"].startswith(path and path + "/")]
+            folder = f"{path}/" if path else ""
+            found = [entry for entry in self.repo.entries() if entry["path"].startswith(folder)]
             if "recursive=true" not in self.path.lower():
                 found = [entry for entry in found if entry["path"].rpartition("/")[0] == path]
             return self.send(found) if found or not path else self.send({}, 404, "EntryNotFound")
@@ -76,12 +90,12 @@ class Handler(BaseHTTPRequestHandler):
     do_HEAD = do_GET
 
     def do_POST(self):
-        action, body = self.route()[0], self.body()
+        action, body = self.route().action, self.body()
         if action == "paths-info":
             paths = parse_qs(body.decode()).get("paths", [])
             return self.send([entry for entry in self.repo.entries() if entry["path"] in paths])
         if self.path == "/api/validate-yaml":
-            errors = [{"message": "license must be one of the known ones"}] * (b"no-such-licence" in body)
+            errors = [{"message": "license must be one of the known ones"}] if b"no-such-licence" in body else []
             return self.send({"errors": errors, "warnings": []}, 400 if errors else 200)
         self.server.writes.append(self.path)
         if not self.is_owner:
@@ -95,7 +109,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.send({"url": f"{self.server.url}/datasets/{name}"})
         if action == "preupload":
             modes = {file["path"]: "lfs" if ".parquet" in file["path"] else "regular" for file in request["files"]}
-            return self.send({"files": [{"path": p, "uploadMode": m, "shouldIgnore": False} for p, m in modes.items()]})
+            files = [{"path": path, "uploadMode": mode, "shouldIgnore": False} for path, mode in modes.items()]
+            return self.send({"files": files})
         if action == "info":
             link = self.server.url + "/blob/"
             objects = [each | {"actions": {"upload": {"href": link + each["oid"]}}} for each in request["objects"]]
@@ -105,16 +120,18 @@ class Handler(BaseHTTPRequestHandler):
     def do_PUT(self):
         self.server.writes.append(self.path)
         body = self.body()
-        if self.route()[0] == "settings":
+        if self.route().action == "settings":
             self.repo.private = is_private(json.loads(body))
             return self.send({})
         self.server.blobs[hashlib.sha256(body).hexdigest()] = body
         return self.send({}, self.server.before_upload())
 
     def commit(self, lines):
-        if lines[0]["value"].get("parentCommit", self.repo.sha) != self.repo.sha:
+        header, *changes = lines
+        if header["value"].get("parentCommit", self.repo.sha) != self.repo.sha:
             return self.send({"error": "A commit has happened since"}, 412)
-        for kind, value in ((line["key"], line["value"]) for line in lines[1:]):
+        for change in changes:
+            kind, value = change["key"], change["value"]
             if kind == "deletedFile":
                 del self.repo.files[value["path"]]
             else:
@@ -131,8 +148,11 @@ class Handler(BaseHTTPRequestHandler):
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         headers = {"Content-Length": len(body), "ETag": hashlib.sha1(body).hexdigest()}
-        headers |= {"X-Repo-Commit": self.repo.sha} if self.repo else {}
-        for name, value in (headers | ({"X-Error-Code": error} if error else {})).items():
+        if self.repo:
+            headers["X-Repo-Commit"] = self.repo.sha
+        if error:
+            headers["X-Error-Code"] = error
+        for name, value in headers.items():
             self.send_header(name, str(value))
         self.end_headers()
         if self.command != "HEAD":

@@ -8,7 +8,7 @@ from hardset.train.trainer import HardsetTrainer
 from tests.support.steps import completion
 
 LIVE = (2, 5, 9)
-"""Of the prompts 1 to 9, which are that many tokens long."""
+"""The prompts whose groups are live, of those numbered 1 to 9. A prompt is as many tokens long as its number."""
 
 
 def one_step(model, folder, prompts=range(1, 10), processes=1, **options):
@@ -25,7 +25,9 @@ def one_step(model, folder, prompts=range(1, 10), processes=1, **options):
             return [completion(4 * n + place % 4) for place, n in zip(places(), self.numbers, strict=True)], None, None
 
     def places():
-        return range(12 // processes * trainer.accelerator.process_index, 12)[: 12 // processes]
+        """Return the places of this process's share of the 12 completions."""
+        share = 12 // processes
+        return range(share * trainer.accelerator.process_index, 12)[:share]
 
     def reward(prompts, **_):
         trainer.graded += len(prompts)

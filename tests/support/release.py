@@ -82,7 +82,7 @@ DOUBLING = {
     "solution": "number = int(input())\ndoubled = 2 * number\nprint(doubled)",
 }
 MOVED = "/elsewhere"
-"""Stands in the fixtures for the folder that they were written in."""
+"""The path that stands in the fixtures for the folder that they were written in."""
 
 
 def run_everything(url):
@@ -103,7 +103,7 @@ def run_everything(url):
 
 
 def public_names():
-    """Every command, flag, recipe key and Python name, with its default or its arguments."""
+    """Return every command, flag, recipe key and Python name, with its default or its arguments."""
     from hardset.curate.publish import Publication
     from hardset.data.manifest import Manifest
     from hardset.pipeline.planning import StagePlan

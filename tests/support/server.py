@@ -28,7 +28,10 @@ class Reply:
 
 @dataclass
 class Stream:
-    """Server-sent events. Among them, a number is a pause in seconds, a text is sent as it is, and DROP ends it."""
+    """A stream is a reply of server-sent events.
+
+    Among them, a number is a pause in seconds, a text is sent as it is, and DROP ends the stream.
+    """
 
     events: Iterable
 
@@ -59,6 +62,7 @@ def reply(*messages, finish="stop"):
 
 
 def saying(request, text, finish="stop"):
+    """Return a reply in which every choice that the request asks for has this text."""
     return reply(*[{"content": text}] * request.get("n", 1), finish=finish)
 
 
@@ -68,6 +72,7 @@ def prompt_of(request):
 
 
 def model_text(prompt, seed):
+    """Return what the scripted model says, as a checker, a reformulator or a solver of sums."""
     if "Verdict:" in prompt:
         return "They agree.\nVerdict: same"
     if prompt.count("Let $k$ be 40 + 60."):
@@ -86,12 +91,14 @@ def model_text(prompt, seed):
         return f"Here is a {kind} to think about. {prompt.rpartition('Problem: ')[2]}"
     rng = random.Random(f"{prompt}/{seed}" if seed is not None else None)
     chance = 0.9 if "Now add" in prompt else (a % 5) / 4
-    return f"The sum is \\boxed{{{a + b if rng.random() < chance else a + b + rng.randint(1, 1000)}}}."
+    answer = a + b if rng.random() < chance else a + b + rng.randint(1, 1000)
+    return f"The sum is \\boxed{{{answer}}}."
 
 
 class Server(ThreadingHTTPServer):
-    """`script(request)` may return a Reply, a Stream, DROP, or None for the model's own reply.
+    """This server answers as its `script` says, and records what it was asked.
 
+    `script(request)` may return a Reply, a Stream, DROP, or None for the model's own reply.
     A Reply with choices is streamed if the request asks for that, unless `streams` is turned off.
     """
 
@@ -123,17 +130,23 @@ class Server(ThreadingHTTPServer):
         seeds = [None if seed is None else seed + i for i in range(n or request.get("n", 1))]
         self.sold.extend((prompt, seed) for seed in seeds)
         whole = reply(*({"content": model_text(prompt, seed)} for seed in seeds))
-        for choice in whole.body["choices"] if "prompt" in request else ():
-            choice["text"] = choice.pop("message")["content"]
+        if "prompt" in request:
+            for choice in whole.body["choices"]:
+                choice["text"] = choice.pop("message")["content"]
         return whole
 
     def handle_error(self, request, client_address):
-        """Clients here are killed on purpose."""
+        """Ignore a broken connection, as clients here are killed on purpose."""
 
 
 def _has_choices(result):
-    choices = result.status == 200 and isinstance(result.body, dict) and result.body.get("choices")
-    return choices and all(isinstance(each, dict) and {"index", "finish_reason"} <= each.keys() for each in choices)
+    """Say whether a reply is well enough formed to be streamed."""
+    if result.status != 200 or not isinstance(result.body, dict):
+        return False
+    choices = result.body.get("choices")
+    if not choices:
+        return False
+    return all(isinstance(each, dict) and {"index", "finish_reason"} <= each.keys() for each in choices)
 
 
 def event_text(event):

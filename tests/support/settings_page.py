@@ -29,13 +29,16 @@ def table(fields):
     lines = ["| Setting | Default | Meaning |", "|---|---|---|"]
     for name, field in fields.items():
         default = "{}" if field.default_factory else default_text(field)
-        lines.append(f"| `{name}` | {f'`{default}`' if default else ''} | {' '.join(field.description.split())} |")
+        shown_default = f"`{default}`" if default else ""
+        meaning = " ".join(field.description.split())
+        lines.append(f"| `{name}` | {shown_default} | {meaning} |")
     return "\n".join(lines) + "\n"
 
 
 def page():
     groups = {
-        title: {k: v for model in models for k, v in model.model_fields.items()} for title, models in GROUPS.items()
+        title: {key: field for model in models for key, field in model.model_fields.items()}
+        for title, models in GROUPS.items()
     }
     shared = {name for fields in groups.values() for name in fields}
     parts = [HEAD, *(f"## {title}\n\n{table(fields)}" for title, fields in groups.items())]
@@ -58,8 +61,10 @@ def page():
         own = {key: field for key, field in model.model_fields.items() if key not in shared}
         if model is ReviewSettings:  # its keys only have the names of shared ones
             takes, own = [], dict(model.model_fields)
-        own |= {"question_column": model.model_fields["question_column"]} if name == "audit" else {}
-        parts.append(f"## {name}\n\n" + (f"Takes {', '.join(takes)}, and:\n\n" if takes else "") + table(own))
+        if name == "audit":
+            own["question_column"] = model.model_fields["question_column"]
+        opening = f"Takes {', '.join(takes)}, and:\n\n" if takes else ""
+        parts.append(f"## {name}\n\n{opening}{table(own)}")
     of_a_source = {key: field for key, field in SourceSettings.model_fields.items() if key not in shared}
     parts.append(f"## sources\n\nEach takes the settings on how to read an input, and:\n\n{table(of_a_source)}")
     return "\n".join(parts)

@@ -7,7 +7,7 @@ from hardset.data.problem import problem_id
 from tests.support.files import sums, write_jsonl
 
 WRONG = "What is 4 + 100?"
-"""The scripted model always solves it, so with a wrong gold it is a suspect."""
+"""A question that the scripted model always solves, so that with a wrong gold it is a suspect."""
 
 
 def with_a_wrong_gold(count=10):

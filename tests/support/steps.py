@@ -13,13 +13,16 @@ STYLE = [[0, 0, 1, 0], [0, 0, 0, 0], [1, None, 0, 0], [0, 1, 0, 0], [0, 0, 0, 0]
 
 
 def completion(place):
-    """Tokens of the tiny model. They differ in length, and every seventh is cut off."""
+    """Return a completion as the tiny model's tokens. They differ in length, and every seventh is cut off."""
     digits = [3 + (place * step) % 3 for step in range(1, 6)]
     return [*digits, 3] if place % 7 == 6 else [*digits[: 1 + place % 5], 1]
 
 
 def one_step(trainer_class, model, folder, rewards=(REWARDS,), config=None, processes=1, size=5, **options):
-    """The gradient, read off plain SGD at rate 1, and the trainer. With two processes, one group straddles them."""
+    """Return the gradient, read off plain SGD at rate 1, and the trainer.
+
+    With two processes, one group straddles them.
+    """
 
     class Scripted(trainer_class):
         passed = 0
@@ -32,12 +35,14 @@ def one_step(trainer_class, model, folder, rewards=(REWARDS,), config=None, proc
             return super()._compute_loss(model, inputs)
 
     def places():
-        return range(20 // processes * trainer.accelerator.process_index, 20)[: 20 // processes]
+        """Return the places of this process's share of the 20 completions."""
+        share = 20 // processes
+        return range(share * trainer.accelerator.process_index, 20)[:share]
 
     def function(table):
         return lambda **_: [table[place // 4][place % 4] for place in places()]
 
-    rows = [{"prompt": [{"role": "user", "content": "1" * (n + 1)}], "prefix": "2" * (n == 1)} for n in range(5)]
+    rows = [{"prompt": [{"role": "user", "content": "1" * (n + 1)}], "prefix": "2" if n == 1 else ""} for n in range(5)]
     shape = {
         "num_generations": 4,
         "per_device_train_batch_size": size,

@@ -16,22 +16,29 @@ GUIDE = (ROOT / "docs" / "team.md").read_text()
 CORRECTIONS = 3
 
 
+class Bought(NamedTuple):
+    """This holds, for each run, the id of the problem of each sample that the server made."""
+
+    first: list
+    second: list
+
+
 class Outcome(NamedTuple):
     first: dict
-    """The measured rows of each version, by id."""
+    """The measured rows of the first version, by id."""
     second: dict
+    """The measured rows of the second version, by id."""
     corrected: set
-    bought: list
-    """For each run, the id of the problem of each sample that the server made."""
+    bought: Bought
     bought_twice: int
     changes: list
-    """Between the measured sets."""
+    """The changes between the measured sets."""
     export_changes: list
     printed: str
 
 
 class Model:
-    """Each problem has a pass rate of its own. Where `truth` is not the gold, the gold is wrong."""
+    """This script gives each problem a pass rate of its own. Where `truth` is not the gold, the gold is wrong."""
 
     def __init__(self):
         self.rows, self.truth, self.sold = {}, {}, []
@@ -53,7 +60,10 @@ class Model:
 
 
 def follow_the_guide(folder, sources, benchmark, sample, server):
-    """`sources` are GSM8K's lines, and the tables of MATH and DeepScaleR. The first version has ten of each eleven."""
+    """Type in the guide's commands, and return what came of them.
+
+    `sources` are GSM8K's lines, and the tables of MATH and DeepScaleR. The first version has ten of each eleven.
+    """
     (recipe,) = re.findall(r"```toml\n(.*?)```", GUIDE, re.DOTALL)
     recipe = recipe.replace("http://localhost:8000/v1", server.url).replace("Qwen/Qwen3-4B", "toy")
     (folder / "team.toml").write_text(recipe.replace("sample = 2000", f"sample = {sample}"))
@@ -84,11 +94,12 @@ def follow_the_guide(folder, sources, benchmark, sample, server):
     _write(folder, sources, share=1)
     type_in(amend, second_run, *diffs)
     first, second = ({row["id"]: row for row in kept(folder / f"runs/{name}/measure")} for name in ("v1", "v2"))
+    sold_ids = [id for id, _ in model.sold]
     return Outcome(
         first=first,
         second=second,
         corrected=set(model.truth),
-        bought=[[id for id, _ in part] for part in (model.sold[:first_bought], model.sold[first_bought:])],
+        bought=Bought(first=sold_ids[:first_bought], second=sold_ids[first_bought:]),
         bought_twice=len(model.sold) - len(set(model.sold)),
         changes=list(diff(folder / "runs/v1/measure", folder / "runs/v2/measure").changes()),
         export_changes=list(diff(folder / "runs/v1", folder / "runs/v2").changes()),
@@ -99,8 +110,9 @@ def follow_the_guide(folder, sources, benchmark, sample, server):
 def _write(folder, sources, share):
     lines, *tables = sources
     paths = [folder / name for name in ("gsm8k.jsonl", "math.parquet", "deepscaler.parquet")]
-    paths[0].write_text("".join(lines[: round(share * len(lines))]))
-    for path, table in zip(paths[1:], tables, strict=True):
+    lines_path, *table_paths = paths
+    lines_path.write_text("".join(lines[: round(share * len(lines))]))
+    for path, table in zip(table_paths, tables, strict=True):
         pq.write_table(table.slice(0, round(share * table.num_rows)), path)
     return paths
 

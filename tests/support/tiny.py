@@ -40,7 +40,7 @@ def save_tiny_model(folder, seed=0, words="12 "):
 
 
 def save_tiny_vision_model(folder):
-    """SmolVLM's architecture and processor with next to no weights, and tiles of 64 pixels."""
+    """Save SmolVLM's architecture and processor with next to no weights, and tiles of 64 pixels."""
     name = "HuggingFaceTB/SmolVLM-256M-Instruct"
     config, small = AutoConfig.from_pretrained(name), {"hidden_size": 16, "intermediate_size": 32}
     small |= {"num_hidden_layers": 1, "num_attention_heads": 2, "initializer_range": 0.5}
