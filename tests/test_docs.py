@@ -12,7 +12,7 @@ from hardset.pipeline.stages import STAGES
 from tests.support import settings_page
 from tests.support.files import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("data_cards/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("data_cards/*.md"))]
 
 
 def test_the_settings_page_is_current():

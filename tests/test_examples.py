@@ -9,6 +9,11 @@ from tests.support.files import ROOT, kept
 EXAMPLE = ROOT / "examples" / "sort_words.py"
 
 
+def test_the_quickstarts_problems_are_those_that_their_script_draws():
+    written = subprocess.check_output([sys.executable, ROOT / "examples" / "quickstart_problems.py"], text=True)
+    assert written == (ROOT / "pipelines" / "quickstart.jsonl").read_text()
+
+
 @pytest.mark.slow
 def test_the_reasoning_gym_example_trains_a_real_model_on_its_own_reward(tmp_path):
     assert len(EXAMPLE.read_text().splitlines()) < 40

@@ -12,6 +12,7 @@ import pytest
 
 from hardset.data.figures import Merge
 from hardset.pipeline.stages import STAGES
+from tests.support.arithmetic import arithmetic
 from tests.support.files import ROOT, kept
 
 LAYERS = ["data", "verify", "tasks", "rollout", "curate", "difficulty", "ingest", "augment", "train", "review"]
@@ -95,6 +96,7 @@ def installed(tmp_path_factory):
 
 
 def test_the_wheel_runs_its_recipe_through_a_server_without_extras(installed, server, tmp_path):
+    server.script = arithmetic
     result = installed("run", "quickstart", "--out", tmp_path, "--base-url", server.url, "--skip", "train")
     assert result.returncode == 0, result.stderr
     assert len(kept(tmp_path / "export")) > 12

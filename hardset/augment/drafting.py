@@ -33,12 +33,12 @@ class Drafter:
                 families.sweep_with(models.checker.solver.sampler, "augment (checking)", models.check)
 
     def _certified(self, families: Iterable[Family]) -> Iterator[Family]:
-        from hardset.augment.certified.substitute import Hiding, certified_child  # sympy is slow to import
+        from hardset.augment.certified.substitute import HidingOptions, certified_child  # sympy is slow to import
 
         for family in families:
             for draft, base in family.waiting("certify"):
                 levels = self._settings.levels if draft.level is None else [draft.level]
-                hiding = Hiding(levels, family.parent, draft.step == "nested", version=self._version)
+                hiding = HidingOptions(levels, family.parent, draft.step == "nested", version=self._version)
                 if child := certified_child(base, hiding, f"{self._settings.seed}/{draft.variant}"):
                     family.adopt(draft, no_surer_than(base, child))
                 draft.state = "done"

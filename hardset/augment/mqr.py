@@ -7,7 +7,7 @@ from dataclasses import replace
 from random import Random
 from typing import NamedTuple
 
-from hardset.augment.checks.subproblem import Apart, apart_fault, given_away, restored
+from hardset.augment.checks.subproblem import SubproblemParts, given_away, parts_fault, restored
 from hardset.augment.checks.text import form_fault, is_verbatim, opening_fault, text_fault
 from hardset.augment.markup import letters
 from hardset.augment.settings import AugmentSettings
@@ -160,11 +160,11 @@ def _with_subproblem(problem: Problem, reply: str, limit: int) -> Written:
     if len(labels) != 3 or len(parts) != 3 or not all(parts.values()):
         why = "it should have the three parts Number:, Sub-problem: and Problem:, once each"
         return Written(problem.child("subproblem", reply.strip()), RowError("no_subproblem", why))
-    apart = Apart.of(parts["n"], parts["s"], parts["p"], problem.question, _variable(problem))
+    apart = SubproblemParts.of(parts["n"], parts["s"], parts["p"], problem.question, _variable(problem))
     question = f"{apart.definition}\n\n{apart.body}"
     record = Subproblem(text=apart.definition, variable=apart.variable, value=apart.value, family=None, level=None)
     child = problem.child("subproblem", question, subproblem=record)
-    if fault := form_fault(problem.question, question, limit) or apart_fault(apart, problem.question, problem.answer):
+    if fault := form_fault(problem.question, question, limit) or parts_fault(apart, problem.question, problem.answer):
         return Written(child, fault)
     return Written(child, None, is_verbatim(problem.question, restored(apart)))
 

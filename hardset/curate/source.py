@@ -14,7 +14,7 @@ import pyarrow as pa
 from hardset.curate.read import columns
 from hardset.curate.read.arrow_files import hub_provenance, open_benchmark, open_hub
 from hardset.curate.read.layouts import DamagedGold, Layout
-from hardset.curate.read.locate import find_files, is_hub_name, open_files, tell_of
+from hardset.curate.read.locate import find_files, is_hub_name, open_files, warn_of_left_out
 from hardset.curate.read.recognition import recognise
 from hardset.curate.read.tables import Table, Unreadable
 from hardset.curate.settings import BENCHMARKS, Reading, array_job
@@ -94,7 +94,7 @@ class Source:
         self.left_out: dict[str, str] = {}
         self._name, self._settings, self._is_benchmark = name, settings, is_benchmark
         tables = self._all_tables = self._open(name, settings, is_benchmark)
-        tell_of(self.left_out, name)
+        warn_of_left_out(self.left_out, name)
         if not any(table.rows for table in tables):
             raise HardsetError(f"{name} has no rows")
         self._needs_question = "question" in needs

@@ -1,6 +1,7 @@
 """A finished stage's manifest and rows, read a row group at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -72,13 +73,20 @@ class Step:
     def _groups(self, part: str, columns: Sequence[str]) -> Iterator[tuple[pa.Table, Callable[[], pa.Table]]]:
         """Yield these columns of each row group, and a function that reads all its columns."""
         for path in self.files(part):
-            try:
+            with _reading(path):
                 file = pq.ParquetFile(path, page_checksum_verification=True)
                 check_shard_format(path, file.schema_arrow)
-                for group in range(file.num_row_groups):
-                    yield file.read_row_group(group, columns), partial(file.read_row_group, group)
-            except (OSError, pa.ArrowException) as error:
-                raise HardsetError(f"{path} cannot be read ({brief(error, 100)}); run its stage again") from None
+            for group in range(file.num_row_groups):
+                read = _reading(path)(partial(file.read_row_group, group))
+                yield read(columns), read
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowException) as error:
+        raise HardsetError(f"{path} cannot be read ({brief(error, 100)}); run its stage again") from None
 
 
 def as_problem(row: Record) -> Problem:

@@ -14,7 +14,7 @@ from hardset.data.problem import Problem, Row
 from hardset.data.spool import DiskList
 from hardset.difficulty.candidates import Candidates
 from hardset.difficulty.evidence import is_solved_by_another_model
-from hardset.difficulty.gradients import LiveShare
+from hardset.difficulty.gradients import LiveGroupEstimator
 from hardset.difficulty.hard_focus import assign_phases, for_phase, phase_sizes
 from hardset.difficulty.measurer import Measurer
 from hardset.difficulty.priors.ranking import RankingPriors
@@ -210,10 +210,10 @@ def _ranked(
         yield Row(problem, fault) if fault else Row(replace(problem, phase=phase))
 
 
-def _write(rows: Iterator[Row], out: Output) -> tuple[Counter[int], dict[int, LiveShare]]:
+def _write(rows: Iterator[Row], out: Output) -> tuple[Counter[int], dict[int, LiveGroupEstimator]]:
     """Write the rows, and return the size and the live groups of each phase."""
     sizes: Counter[int] = Counter()
-    live: dict[int, LiveShare] = defaultdict(LiveShare)
+    live: dict[int, LiveGroupEstimator] = defaultdict(LiveGroupEstimator)
     for problem, fault in rows:
         out.put(problem, fault)
         if fault or not _is_ranked(problem, 0):

@@ -14,7 +14,7 @@ RATES = np.sin(np.pi / 2 * (np.arange(200) + 0.5) / 200) ** 2
 _ROUNDS = 200
 
 
-class LiveShare:
+class LiveGroupEstimator:
     """Estimates the share of groups that will be live, over the measured training rows that it is given.
 
     A few failures say little of one problem, and much when every problem has them. So the spread of pass rates is

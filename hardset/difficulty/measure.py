@@ -15,7 +15,7 @@ from hardset.data.folder import Output
 from hardset.data.problem import Doubt, Problem, Row, unmeasured
 from hardset.data.spool import Spool
 from hardset.difficulty.accuracy import Accuracy
-from hardset.difficulty.gradients import LiveShare
+from hardset.difficulty.gradients import LiveGroupEstimator
 from hardset.difficulty.measurer import Measurer, rule_for
 from hardset.difficulty.priors.calibration import Calibrated
 from hardset.difficulty.priors.survey import survey, turn_to_calibrate
@@ -35,7 +35,7 @@ def measure(source: Source, out: Output, session: Session, settings: MeasureSett
     measurer, calibrated = _prepared(source, out, session, settings)
     chosen = _sample(source, settings.sample, settings.seed) if settings.sample else None
     totals: Counter[str] = Counter()
-    before, after = LiveShare(), LiveShare()
+    before, after = LiveGroupEstimator(), LiveGroupEstimator()
     accuracy = Accuracy() if calibrated or settings.settle == "range" else None
     mean_rewards = array("d")
 

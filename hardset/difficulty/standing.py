@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hardset.data.step import Step
-from hardset.difficulty.gradients import LiveShare
+from hardset.difficulty.gradients import LiveGroupEstimator
 
 _COLUMNS = ("rollouts", "successes", "partial_rewards", "split", "parent_id")
 _IS_MEASURED_FOR_TRAINING = (pc.field("rollouts") > 0) & (
@@ -27,7 +27,7 @@ class Standing(NamedTuple):
 
 def standing(measured: Step, latest: Step, group_size: int) -> Standing | None:
     """Compare the latest rows with those of the stage that measured them. Return None if none has counts."""
-    raw, everything, now = LiveShare(), LiveShare(), LiveShare()
+    raw, everything, now = LiveGroupEstimator(), LiveGroupEstimator(), LiveGroupEstimator()
     for part in ("data", "rejected"):
         for table in _counts(measured, part):
             _add(everything, table)
@@ -54,7 +54,7 @@ def _counts(step: Step, part: str) -> Iterable[pa.Table]:
     return (table.filter(_IS_MEASURED_FOR_TRAINING) for table in step.tables(part, _COLUMNS))
 
 
-def _add(share: LiveShare, table: pa.Table) -> None:
+def _add(share: LiveGroupEstimator, table: pa.Table) -> None:
     if "partial_rewards" in table.column_names:  # shards of format 1 lack it
         has_partial_rewards = pc.field("partial_rewards").is_valid()
         for row in table.filter(has_partial_rewards).to_pylist():

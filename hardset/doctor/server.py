@@ -6,7 +6,7 @@ from hardset.doctor.findings import Finding
 from hardset.errors import HardsetError
 from hardset.rollout.engines.base import Fault
 from hardset.rollout.engines.server import ServerEngine
-from hardset.rollout.engines.watch import Watch
+from hardset.rollout.engines.watch import ReplyMonitor
 from hardset.rollout.request import Completion
 from hardset.rollout.settings import Endpoint, Sampling
 
@@ -17,8 +17,8 @@ _SHORT, _LONG = 32, 256
 """The max_tokens of a short request and of a long one."""
 
 
-class _QuietWatch(Watch):
-    """This Watch collects its warnings without logging them."""
+class _QuietMonitor(ReplyMonitor):
+    """This ReplyMonitor collects its warnings without logging them."""
 
     def warn(self, topic: str, text: str) -> None:
         self.warnings[topic] = text
@@ -28,7 +28,7 @@ class ServerChecks:
     """These checks send a server a few small requests, and report on how it answers."""
 
     def __init__(self, settings: Endpoint) -> None:
-        self._settings, self._watch = settings, _QuietWatch()
+        self._settings, self._watch = settings, _QuietMonitor()
         self._engine = ServerEngine(settings, self._watch)
 
     async def findings(self) -> AsyncIterator[Finding]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hardset.curate.read.arrow_files import open_hub
-from hardset.curate.read.locate import find_files, is_hub_name, open_files, tell_of
+from hardset.curate.read.locate import find_files, is_hub_name, open_files, warn_of_left_out
 from hardset.curate.read.tables import Table, Unreadable
 from hardset.curate.stage import AnyStage
 from hardset.data.manifest import Manifest
@@ -96,7 +96,7 @@ class Dump:
         files, self.manifest, self.left_out = find_files(self.name, self._settings.split, stages)
         results = [file for file in files if _HARNESS_RESULTS.fullmatch(file.name) and len(files) > 1]
         self.left_out |= {file.name: "it has lm-eval's totals, and no samples" for file in results}
-        tell_of(self.left_out, self.name)
+        warn_of_left_out(self.left_out, self.name)
         self.files = sorted((file for file in files if file not in results), key=_in_order_of_steps)
         return list(open_files(self.files, self._settings))
 

@@ -18,7 +18,7 @@ from hardset.ingest.source import ImportedSource
 from hardset.ingest.stages.ingest import ImportedFiles, IngestFigures, Steps
 from hardset.ingest.writing import CountsWriter
 from hardset.rollout.session import Session
-from hardset.rollout.settings import HANDED_ON
+from hardset.rollout.settings import INHERITED_SETTINGS
 
 _MANY_DISAGREE = 0.02
 
@@ -30,7 +30,7 @@ def ingest(source: Source, out: Output, session: Session, settings: IngestSettin
         key=digest(["imported", source.imported.fingerprint, settings.model, settings.revision, settings.steps])[:32],
         model=settings.model or "",
         grader=settings.grader,
-        settings=settings.model_dump(mode="json", include={*HANDED_ON, "revision"} - {"rollouts"}),
+        settings=settings.model_dump(mode="json", include={*INHERITED_SETTINGS, "revision"} - {"rollouts"}),
         origin="reported" if settings.counts_column else "imported",
     )
     writer = CountsWriter(out, session.policy, session.grader, settings.band_edges)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from hardset.pipeline.stages import stage_of
-from hardset.rollout.settings import HANDED_ON, Prompting
+from hardset.rollout.settings import INHERITED_SETTINGS, Prompting
 
 if TYPE_CHECKING:
     from hardset.data.manifest import Manifest
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("hardset")
 
 
-def handed_on(manifest: "Manifest", values: Mapping[str, Any]) -> dict[str, Any]:
+def inherited_settings(manifest: "Manifest", values: Mapping[str, Any]) -> dict[str, Any]:
     """Return the prompt and sampling that the input was measured with, so that every stage puts a problem the same way.
 
     Servers, keys and graders are never taken from a manifest: the folder may be someone else's.
@@ -22,7 +22,7 @@ def handed_on(manifest: "Manifest", values: Mapping[str, Any]) -> dict[str, Any]
         return {}
     if policy.grader and policy.grader != values.get("grader"):
         log.warning("the input was measured with --grader %s; pass that to keep one reward throughout", policy.grader)
-    names = set(HANDED_ON)
+    names = set(INHERITED_SETTINGS)
     is_same_model = values.get("model") == policy.model
     if is_same_model and (values.get("base_url") or values.get("engine") == "openai"):
         names |= {"revision", "extra_body"}
@@ -34,7 +34,7 @@ def handed_on(manifest: "Manifest", values: Mapping[str, Any]) -> dict[str, Any]
     return handed | priors | {"model": policy.model}
 
 
-def prompts_not_handed_on(manifest: "Manifest") -> dict[str, Any]:
+def prompts_not_inherited(manifest: "Manifest") -> dict[str, Any]:
     """Return the prompts that an export was given, and that its rows were not measured with."""
     if not stage_of(manifest).writes_card:
         return {}

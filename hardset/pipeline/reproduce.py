@@ -15,10 +15,18 @@ from hardset.pipeline.stages import stage_of
 from hardset.review.copies import names_of_copies
 from hardset.settings import Settings
 
-OF_THE_MACHINE = {"store", "api_key_env", "concurrency", "timeout", "patience", "engine_options", "unsafe_no_sandbox"}
+EXECUTION_SETTINGS = {
+    "store",
+    "api_key_env",
+    "concurrency",
+    "timeout",
+    "patience",
+    "engine_options",
+    "unsafe_no_sandbox",
+}
 """The settings that change how the work is done, and not its result."""
-OF_THE_MACHINE |= {"input_price", "output_price", "samples_per_request", "budget_tokens", "budget_dollars"}
-OF_THE_MACHINE |= {"ray_address", "replicas", "shard", "grader_timeout", "outage_patience", "stream", "batch"}
+EXECUTION_SETTINGS |= {"input_price", "output_price", "samples_per_request", "budget_tokens", "budget_dollars"}
+EXECUTION_SETTINGS |= {"ray_address", "replicas", "shard", "grader_timeout", "outage_patience", "stream", "batch"}
 _HASHED_ONLY_IF_SET = (
     "thinking_marks",
     "task",
@@ -99,7 +107,7 @@ def _not_default(model: type[Settings], values: Mapping[str, Any]) -> dict[str, 
     for key, field in model.model_fields.items():
         value = values.get(key)
         default = list(field.default) if isinstance(field.default, tuple) else field.default
-        if key not in OF_THE_MACHINE and value is not None and value != default:
+        if key not in EXECUTION_SETTINGS and value is not None and value != default:
             nested = model.table(key)
             found[key] = _not_default(nested, value) if nested else _public(key, value)
     return {key: value for key, value in found.items() if value != {}}
@@ -130,7 +138,7 @@ def bearing_on_rows(settings: Mapping[str, Any]) -> dict[str, Any]:
         unset |= {"target", "tries", "harder_rungs"}
     if settings.get("settle") == "band":
         unset.add("settle")
-    left_out = {*OF_THE_MACHINE, *unset, "base_url", "engine"}
+    left_out = {*EXECUTION_SETTINGS, *unset, "base_url", "engine"}
     kept = {key: value for key, value in settings.items() if key not in left_out}
     return {key: bearing_on_rows(value) if key in ("checker", "policy") else value for key, value in kept.items()}
 
@@ -140,7 +148,7 @@ def _options(model: type[Settings], values: Mapping[str, Any], table: str = "") 
     for key, field in model.model_fields.items():
         value, flag = values.get(key), "--" + key.replace("_", "-")
         default = list(field.default) if isinstance(field.default, tuple) else field.default
-        if key in OF_THE_MACHINE or value is None or value == default:
+        if key in EXECUTION_SETTINGS or value is None or value == default:
             continue
         if nested := model.table(key):
             yield from _options(nested, value, f"{key}.")

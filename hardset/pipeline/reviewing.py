@@ -17,7 +17,7 @@ from hardset.review.amendments import read_amendments
 from hardset.review.copies import decisions_behind
 from hardset.review.settings import AmendSettings, ReviewSettings
 from hardset.review.sheet.files import check_can_be_written, write_sheet
-from hardset.review.sheet.gathering import Gatherer
+from hardset.review.sheet.gathering import SheetBuilder
 from hardset.review.sheet.taking import Taken, take_sheet
 from hardset.tasks.grader import open_grader
 
@@ -45,7 +45,7 @@ def write_review(folder: Path, out: Path, settings: ReviewSettings) -> WrittenSh
             stored = next(filter(None, (rollouts.of(step, problem) for step in reversed(steps))), [])
             return _worth_reading(stored, problem.rival_answer)
 
-        lines = Gatherer(steps, steps[-1], decided, settings).lines(rollout_of)
+        lines = SheetBuilder(steps, steps[-1], decided, settings).lines(rollout_of)
     write_sheet(out, lines)
     return WrittenSheet(dict(Counter(line.why for line in lines)), file)
 

@@ -18,7 +18,7 @@ from hardset.data.manifest import Manifest
 from hardset.data.step import Step
 from hardset.errors import HardsetError
 from hardset.pipeline.card import data_card
-from hardset.pipeline.handing_on import handed_on, prompts_not_handed_on
+from hardset.pipeline.handing_on import inherited_settings, prompts_not_inherited
 from hardset.pipeline.one_stage import Resources, run_stage, templates_of
 from hardset.pipeline.own.stage import OwnStage
 from hardset.pipeline.recipe import Recipe
@@ -45,9 +45,9 @@ def run_alone(stage: AnyStage, input: Inputs, out: Path, values: Mapping[str, An
     found = stage_output(rows, STAGES) if isinstance(rows, str) else None
     before = found.manifest if found else None
     if before and before.policy:
-        settings = stage.parse(values, Inherited(handed_on(before, values)))
+        settings = stage.parse(values, Inherited(inherited_settings(before, values)))
     if before and isinstance(settings, Prompting):
-        for key in prompts_not_handed_on(before):
+        for key in prompts_not_inherited(before):
             if key not in values:
                 log.warning("the input was exported with another %s; pass the same --%s", key, key.replace("_", "-"))
     _check(stage, settings, out, otherwise="")

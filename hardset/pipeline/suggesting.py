@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hardset.curate.stage import Suggestion
-from hardset.pipeline.handing_on import prompts_not_handed_on
+from hardset.pipeline.handing_on import prompts_not_inherited
 from hardset.pipeline.stages import STAGES, stage_of
 from hardset.rollout.settings import Endpoint, Model, Prompting
 from hardset.settings import Settings
@@ -40,7 +40,7 @@ def _to_reach_the_policy(manifest: "Manifest", wanted: type[Settings]) -> dict[s
     policy = used[-1].settings if used else {"model": "MODEL"}
     options = {"grader": manifest.own_grader}
     if issubclass(wanted, Prompting):
-        options |= prompts_not_handed_on(manifest)
+        options |= prompts_not_inherited(manifest)
     if issubclass(wanted, Endpoint):
         defaults = Endpoint().model_dump()
         return options | {key: policy[key] for key in _CONNECTION if key in policy and policy[key] != defaults.get(key)}

@@ -12,7 +12,7 @@ from hardset.difficulty.settings import MeasureSettings
 from hardset.difficulty.tally import Tally
 from hardset.errors import RowError
 from hardset.rollout.request import conditions
-from hardset.rollout.settings import HANDED_ON
+from hardset.rollout.settings import INHERITED_SETTINGS
 from hardset.rollout.solver import TRUNCATED, request_for
 from hardset.rollout.store.files import files_of
 from hardset.rollout.store.reader import Reader
@@ -20,7 +20,7 @@ from hardset.rollout.streams import SELECT
 from hardset.tasks.base import Grader
 from hardset.verify.settings import Grading
 
-_SHAPING_VERDICTS = ("grader", *(name for name in Grading.model_fields if name in HANDED_ON))
+_SHAPING_VERDICTS = ("grader", *(name for name in Grading.model_fields if name in INHERITED_SETTINGS))
 
 
 class Regrader:

@@ -13,7 +13,7 @@ from hardset.progress import Meter
 from hardset.rollout.budget import MARGIN, Budget, Cap, Reservation, most_prompt_tokens
 from hardset.rollout.engines.base import SLOW_SECONDS, Engine, Fault
 from hardset.rollout.engines.pool import Engines, default_concurrency
-from hardset.rollout.engines.watch import Watch
+from hardset.rollout.engines.watch import ReplyMonitor
 from hardset.rollout.identity import identify
 from hardset.rollout.prompts import Messages
 from hardset.rollout.request import Completion, Request, conditions
@@ -56,7 +56,7 @@ class Sampler:
         self.conditions = conditions(self.identity, settings)
         self.concurrency = settings.concurrency or default_concurrency(settings)
         self.usage = ModelUsage(role=role, model=settings.model or "", identity=self.identity)
-        self.watch = Watch(served_model_file(store.folder, self.identity))
+        self.watch = ReplyMonitor(served_model_file(store.folder, self.identity))
         self._engines = engines
         self._budget = Budget(caps, settings)
         self._engine: Engine | None = None

@@ -13,7 +13,7 @@ from hardset.rollout.engines.pool import Engines
 from hardset.rollout.identity import identify
 from hardset.rollout.request import conditions
 from hardset.rollout.sampler import Sampler
-from hardset.rollout.settings import HANDED_ON, Generation, PolicySettings, Solving
+from hardset.rollout.settings import INHERITED_SETTINGS, Generation, PolicySettings, Solving
 from hardset.rollout.solver import Solver
 from hardset.rollout.store.writer import Store
 from hardset.tasks.base import Grader
@@ -75,7 +75,7 @@ class Session:
             key=policy_key(settings, self.grader, solver.sampler.identity),
             model=settings.model or "",
             grader=settings.grader,
-            settings=settings.model_dump(mode="json", include={*HANDED_ON, "revision", "extra_body"}),
+            settings=settings.model_dump(mode="json", include={*INHERITED_SETTINGS, "revision", "extra_body"}),
         )
         return solver
 

@@ -238,7 +238,7 @@ class PolicySettings(Grading, Solving):
     """These settings say how the model that is to be trained is measured."""
 
 
-HANDED_ON = {
+INHERITED_SETTINGS = {
     *Sampling.model_fields,
     *Prompting.model_fields,
     "rollouts",

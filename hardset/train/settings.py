@@ -21,7 +21,7 @@ from hardset.verify.settings import Rewarding
 
 AlgorithmName = Literal["grpo", "dgpo", "krpo", "dr_grpo", "dapo", "gspo", "gpg", "grpo_ad"]
 
-PROTOCOL = {"rollouts", "max_tokens", "temperature", "top_p", "top_k", "min_p", "repetition_penalty"}
+EVAL_SAMPLING_SETTINGS = {"rollouts", "max_tokens", "temperature", "top_p", "top_k", "min_p", "repetition_penalty"}
 """The settings in which `eval` follows MathForge, and not the policy as it was measured."""
 
 # GRPOConfig's settings that a phase's data and batch shape are built on, and the setting to use for each.

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hardset import HardsetError
 from hardset.augment.certified.sites import safe_sites
-from hardset.augment.certified.substitute import Hiding, certified_child
+from hardset.augment.certified.substitute import HidingOptions, certified_child
 from hardset.augment.markup import letters
 from hardset.data.problem import Problem
 from hardset.pipeline import augment, curate, export, prefix
@@ -80,7 +80,7 @@ TEMPLATES = [
 @given(st.sampled_from(TEMPLATES), st.integers(2, 299), st.integers(301, 10**6), st.integers(0, 3), st.integers(0, 99))
 def test_a_child_is_its_parent_with_one_number_hidden(template, a, b, level, seed):
     parent = Problem.new(template.format(a=a, b=b), str(a + b), solution=f"{a} + {b} it is.")
-    child = certified_child(parent, Hiding([level]), str(seed))
+    child = certified_child(parent, HidingOptions([level]), str(seed))
     part = child.subproblem
     definition = part["text"]
     assert (definition in child.question, part["level"]) == (True, level)
@@ -91,7 +91,7 @@ def test_a_child_is_its_parent_with_one_number_hidden(template, a, b, level, see
     assert ("$" in definition) == ("costs" not in template and "\\(" not in template)
     assert "triangle" not in definition or "triangle" not in template
     assert re.search(rf"{part['variable']} = {part['value']}\W+\n{a} \+ {b} it is\.\Z", child.solution)
-    assert child == certified_child(parent, Hiding([level]), str(seed))
+    assert child == certified_child(parent, HidingOptions([level]), str(seed))
 
 
 @pytest.mark.parametrize(
@@ -110,13 +110,13 @@ def test_a_child_is_its_parent_with_one_number_hidden(template, a, b, level, see
 )
 def test_only_a_number_that_is_needed_and_cannot_be_recovered_is_hidden(question, answer, solution, values):
     parent = Problem.new(question, answer, solution=solution)
-    made = filter(None, (certified_child(parent, Hiding([0]), str(seed)) for seed in range(25)))
+    made = filter(None, (certified_child(parent, HidingOptions([0]), str(seed)) for seed in range(25)))
     assert {int(child.subproblem["value"]) for child in made} == values
 
 
 def test_the_letter_the_wording_and_the_place_vary():
     parent = Problem.new("Ann has 48 beads and 17 pins. How many things is that?", "65")
-    made = [certified_child(parent, Hiding([0]), str(seed)) for seed in range(120)]
+    made = [certified_child(parent, HidingOptions([0]), str(seed)) for seed in range(120)]
     assert max(Counter(child.subproblem["variable"] for child in made).values()) < 30
     assert len({re.sub(r"\$.*?\$|\d+", "", child.question) for child in made}) > 40
     assert 30 < sum(child.question.startswith("Ann") for child in made) < 90
@@ -125,9 +125,9 @@ def test_the_letter_the_wording_and_the_place_vary():
 @given(st.integers(0, 999))
 def test_further_steps_hide_another_number_or_one_of_the_subproblem(seed):
     parent = Problem.new("Ann has 480 beads and 170 pins. How many things is that?", "650")
-    first = certified_child(parent, Hiding([0]), str(seed))
+    first = certified_child(parent, HidingOptions([0]), str(seed))
     for is_nested in (False, True):
-        if second := certified_child(first, Hiding([0], parent, is_nested), str(seed)):
+        if second := certified_child(first, HidingOptions([0], parent, is_nested), str(seed)):
             assert (int(second.subproblem["value"]) in quantities(first.subproblem["text"])) == is_nested
             assert second.subproblem["variable"] != first.subproblem["variable"]
             assert not {int(each.subproblem["value"]) for each in (first, second)} & quantities(second.question)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hardset.augment.checks.mentions import mentions
-from hardset.augment.checks.subproblem import Apart, apart_fault, restored
+from hardset.augment.checks.subproblem import SubproblemParts, parts_fault, restored
 from hardset.augment.checks.text import opening_fault, text_fault
 from hardset.verify.math.quantities import quantities
 
@@ -204,18 +204,18 @@ def test_a_conclusion_is_working_and_a_float_leaks_whatever_its_last_digit():
     ],
 )
 def test_a_subproblem_that_came_apart(number, definition, body, expected):
-    fault = apart_fault(Apart.of(number, definition, body, BEADS, "k"), BEADS, "1175")
+    fault = parts_fault(SubproblemParts.of(number, definition, body, BEADS, "k"), BEADS, "1175")
     assert (fault and fault.reason) == expected
 
 
 def test_a_subproblem_may_not_stand_for_the_answer():
     parent = "What is the larger of 14 and 100?"
-    apart = Apart.of("100", "Let $k$ be 40 + 60.", "What is the larger of 14 and $k$?", parent, "k")
-    assert apart_fault(apart, parent, "100").reason == "answer_leaked"
+    apart = SubproblemParts.of("100", "Let $k$ be 40 + 60.", "What is the larger of 14 and $k$?", parent, "k")
+    assert parts_fault(apart, parent, "100").reason == "answer_leaked"
 
 
 def test_the_number_goes_back_for_the_letter_alone():
-    apart = Apart("7", "n", "", r"In $n$ turns, Ann's n coins give $\sin(nx) \text{ in } \binom{n}{2}$.")
+    apart = SubproblemParts("7", "n", "", r"In $n$ turns, Ann's n coins give $\sin(nx) \text{ in } \binom{n}{2}$.")
     assert restored(apart) == r"In 7 turns, Ann's 7 coins give $\sin(7x) \text{ in } \binom{7}{2}$."
 
 
@@ -267,8 +267,8 @@ TEXTS = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
 
 @given(TEXTS, TEXTS)
 def test_any_two_texts_get_an_answer(before, after):
-    fault = text_fault(before, after, "17", 100, removable=1) or apart_fault(
-        Apart.of(before, "$k$", f"$k$ {after}", before, "k"), before, "17"
+    fault = text_fault(before, after, "17", 100, removable=1) or parts_fault(
+        SubproblemParts.of(before, "$k$", f"$k$ {after}", before, "k"), before, "17"
     )
     assert fault is None or fault.detail
 
@@ -283,3 +283,9 @@ def test_a_story_is_harmless_and_a_changed_number_is_not(values, data):
     changed = [value + 7 * (index == place) for index, value in enumerate(values)]
     assert reason(question(values), "The fair lasts 9001 days. " + question(values)) is None
     assert reason(question(values), "At the fair, " + question(changed)) in ("number_altered", "number_lost")
+
+
+def test_a_quantity_in_three_parts_may_be_given_whole():
+    totals = [each.also for each in mentions("It takes 1 day, 2 hours and 3 minutes.")]
+    (whole,) = mentions("It takes 1563 minutes.")
+    assert all((whole.unit.kind, whole.value * whole.unit.size) in each for each in totals)

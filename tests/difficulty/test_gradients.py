@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from hardset.data.problem import Problem
-from hardset.difficulty.gradients import LiveShare
+from hardset.difficulty.gradients import LiveGroupEstimator
 from hardset.difficulty.stopping import rule
 
 
 def measured(rates, cap):
     """With the rows that had both a success and a failure apart, and the true rates of those."""
     draw, stopping = np.random.default_rng(0), rule(cap, 0.95)
-    whole, mixed, their_rates = LiveShare(), LiveShare(), []
+    whole, mixed, their_rates = LiveGroupEstimator(), LiveGroupEstimator(), []
     for rate in rates:
         n = k = 0
         while size := stopping.next_look(n, k):
@@ -44,7 +44,7 @@ def test_a_model_that_never_succeeds_is_promised_no_gradient():
     ("successes", "size", "true", "within"), [(300, 4, 1 - 0.3**4 - 0.7**4, 0.002), (0, 8, 0, 0.005)]
 )
 def test_many_rollouts_speak_for_themselves(successes, size, true, within):
-    one = LiveShare()
+    one = LiveGroupEstimator()
     assert one.of_groups(size, one.spread()) is None
     one.add(Problem.new("?", "1", rollouts=1000, successes=successes))
     assert one.of_groups(size, one.spread()) == pytest.approx(true, abs=within)

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from hardset import HardsetError
-from hardset.pipeline import curate, export, measure, sft
+from hardset.pipeline import augment, curate, export, measure, prefix, sft
 from tests.support.files import hardset, kept, rejected, sums, write_jsonl
 from tests.support.server import prompt_of, reply, saying
 
@@ -67,6 +67,28 @@ def test_suspect_golds_and_truncation_are_flagged(toy, server, tmp_path):
         ("unsolved", "truncation", None, None),
     ]
     assert manifest.stats["doubts"] == {"suspect_gold": 1, "truncation": 1}
+
+
+@pytest.mark.parametrize(
+    ("solution", "doubt"),
+    [
+        ("Add 3 and 4, and double that. The answer is 14.", None),
+        ("Adding the two numbers and then doubling their sum gives $\\boxed{14}$.", None),
+        ("The final answer is $\\boxed{14}$.", "suspect_gold"),
+        ("Add 3 and 4, and triple that. The answer is 21.", "suspect_gold"),
+        (None, "suspect_gold"),
+    ],
+)
+def test_a_repeated_wrong_answer_is_no_evidence_against_a_gold_with_support(toy, server, tmp_path, solution, doubt):
+    rows = [{"question": "What is twice the sum of 3 and 4?", "answer": "14", "solution": solution}]
+    server.script = lambda request: saying(request, "It is 10.")
+    augment(write_jsonl(tmp_path / "in.jsonl", rows), tmp_path / "augment", aspects="certified")
+    measure(tmp_path / "augment", tmp_path / "measure", **toy, rollouts=4)
+    prefix(tmp_path / "measure", tmp_path / "prefix", **toy, rollouts=8)
+    for stage in ("measure", "prefix"):
+        parent, *children = kept(tmp_path / stage)
+        assert (parent["doubt"], parent["rival_answer"]) == (doubt, "10")
+        assert not any(child["doubt"] for child in children)
 
 
 @pytest.mark.parametrize("is_telling", [True, False])

@@ -128,22 +128,14 @@ def test_a_whole_run_accounts_for_every_row_and_a_second_buys_nothing(load, serv
         run(tmp_path / "recipe.toml", tmp_path / "other", overrides={"input": out})
 
 
-def test_the_quickstart_runs_every_stage_on_the_real_model(tmp_path):
-    small = {
-        "curate.limit": 2,
-        "policy.max_tokens": 16,
-        "augment.max_tokens": 8,
-        "augment.aspects": "term,certified",
-        "augment.policy.rollouts": 2,
-        "measure.rollouts": 4,
-        "prefix.trial_rollouts": 1,
-        "train.steps": "1,0",
-        "train.prompts_per_step": 1,
-    }
+def test_the_quickstart_runs_on_the_real_model(tmp_path):
+    small = {"curate.limit": 6, "curate.validation": 2, "augment.policy.rollouts": 4, "augment.tries": 1}
+    small |= {"measure.rollouts": 4, "prefix.rollouts": 4, "prefix.trial_rollouts": 1, "select.where": "rollouts > 0"}
+    small |= {"train.steps": 1, "train.prompts_per_step": 1, "eval.rollouts": 2}
     first = run("quickstart", tmp_path, overrides=small)
-    assert list(first) == ["curate", "augment", "measure", "curriculum", "prefix", "export", "train"]
-    assert first["augment"].stats["hardness"]["certified"]["problems"] >= 1
-    assert first["measure"].tokens.bought.samples >= 9
-    assert (tmp_path / "train" / "final" / "model.safetensors").exists()
+    assert list(first) == ["curate", "augment", "measure", "prefix", "select", "export", "train", "eval"]
+    assert any(row["successes"] for row in kept(tmp_path / "measure"))
+    assert first["train"].stats["training"][0]["truncated"] < 1  # a line break ends a reply in training too
+    assert first["eval"].stats["scores"][0]["change"]["pass@1"].keys() == {"mean", "low", "high"}
     again = run("quickstart", tmp_path, overrides=small)
     assert sum(manifest.tokens.bought.samples for manifest in again.values()) == again["train"].stats["steps_run"] == 0

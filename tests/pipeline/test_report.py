@@ -48,9 +48,19 @@ def run(tmp_path_factory):
 def test_a_run_ends_with_its_report(run):
     folder, manifests = run
     page = Page((folder / "report.html").read_text())
-    sections = {"funnel", "pass-rates", "rewrites", "phases", "prefixes", "suspect-golds", "cost", "samples"}
+    sections = {
+        "verdict",
+        "funnel",
+        "pass-rates",
+        "rewrites",
+        "phases",
+        "prefixes",
+        "problems-in-doubt",
+        "cost",
+        "samples",
+    }
     assert {value for name, value in page.attributes if name == "id"} == sections
-    assert f"${sum(each.cost or 0 for each in manifests.values()):,.2f}spent" in page.text
+    assert f"for ${sum(each.cost or 0 for each in manifests.values()):,.4f}." in page.text
     assert all(
         words in page.text for words in ("yes_no", "16 agree on 4", "Here is a story", "The sum is", "Start from")
     )
@@ -66,7 +76,7 @@ def test_data_is_text_and_nothing_is_fetched(run):
 
 def test_a_moved_run_and_one_stage_tell_the_same(run, tmp_path):
     shutil.copytree(run[0], tmp_path / "run")
-    written = (tmp_path / "run" / "report.html").read_text()
+    written = (tmp_path / "run" / "report.html").read_text().replace(str(run[0]), str(tmp_path / "run"))
     assert pipeline.report(tmp_path / "run").read_text() == written
     of_stage = pipeline.report(tmp_path / "run" / "export", tmp_path / "page.html").read_text()
     assert of_stage.partition("</h1>")[2] == written.partition("</h1>")[2]

@@ -13,7 +13,7 @@ from hardset.pipeline import measure
 from hardset.rollout.engines import transformers_backend
 from hardset.rollout.engines.local import end_tokens
 from hardset.rollout.engines.pool import Engines
-from hardset.rollout.engines.watch import Watch
+from hardset.rollout.engines.watch import ReplyMonitor
 from hardset.rollout.identity import identify
 from hardset.rollout.settings import Generation
 from tests.support.files import kept, rejected, write_jsonl
@@ -32,7 +32,7 @@ def generate(jobs, **settings):
         return await asyncio.gather(*asked)
 
     with closing(Engines()) as engines:
-        return asyncio.run(all_of(engines.open(settings, "", Watch())))
+        return asyncio.run(all_of(engines.open(settings, "", ReplyMonitor())))
 
 
 def texts(jobs, **settings):
@@ -180,3 +180,41 @@ def test_an_adapter_is_applied_and_known_by_its_base_too(tmp_path):
 def test_a_base_model_stops_at_its_templates_end_of_turn(tiny_model):
     tokenizer = AutoTokenizer.from_pretrained(tiny_model, eos_token="<pad>", extra_special_tokens=["<end>"])
     assert end_tokens(tokenizer) == [0, 1]
+
+
+@pytest.mark.parametrize("engine", ["transformers", "vllm"])
+def test_one_line_ends_a_reply_at_its_line_break(engine):
+    if engine == "vllm" and not find_spec("vllm"):
+        pytest.skip("vLLM is not installed")
+    options = {"dtype": "float32", "max_model_len": 256, "enforce_eager": True} if engine == "vllm" else {}
+    settings = {"max_tokens": 12, "temperature": 0, "one_line": True, "engine_options": options}
+    prompt = "Q: What is 4 times 5?\nA: 20\nQ: What is 6 times 6?\nA:"
+    ((sample,),) = generate([(prompt, None, 1)], model="HuggingFaceTB/SmolLM2-135M", engine=engine, **settings)
+    assert (sample.text, sample.truncated, sample.completion_tokens) == (" 36", False, 4)
+
+
+def test_one_line_is_asked_of_a_server_and_has_samples_of_its_own(problems, toy, server, tmp_path):
+    measure(problems, tmp_path / "whole", **toy, rollouts=1)
+    assert measure(problems, tmp_path / "line", **toy, rollouts=1, one_line=True).tokens.reused.samples == 0
+    assert [request.get("stop") for request in server.requests] == [None] * 10 + [["\n"]] * 10
+
+
+def test_a_prompt_that_was_read_before_gives_the_same_samples_and_is_not_read_again(tiny_model, monkeypatch):
+    settings = Generation(model=tiny_model, max_tokens=6)
+    read, forward = [], transformers_backend._Batch._forward
+
+    def watched(batch, new_ids, mask):
+        read.extend(mask.sum(1).tolist() if new_ids.shape[1] > 1 else [])
+        return forward(batch, new_ids, mask)
+
+    async def in_rounds(engine):
+        for prompts in (["1 2 1 2 1", "21"], ["21", "2 2 1", "1 2 1 2 1"]):
+            asked = [engine.generate([{"role": "user", "content": text}], settings, 7, 4) for text in prompts]
+            found = await asyncio.gather(*asked)
+        return [[sample.text for sample in samples] for samples in found]
+
+    alone = [texts([(text, 7, 4)], model=tiny_model, max_tokens=6)[0] for text in ("21", "2 2 1", "1 2 1 2 1")]
+    monkeypatch.setattr(transformers_backend._Batch, "_forward", watched)
+    with closing(Engines()) as engines:
+        assert asyncio.run(in_rounds(engines.open(settings, "", ReplyMonitor()))) == alone
+    assert sorted(read) == [3, 6, 10]

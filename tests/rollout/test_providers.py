@@ -90,9 +90,7 @@ def too_large(server, request):
 
 
 def with_no_template(server, request):
-    message = (
-        "As of transformers v4.44, default chat template is no longer allowed, so you must provide a chat template"
-    )
+    message = "This tokenizer has no chat template, and there is no default one. You must provide a chat template."
     return error(400, message) if "messages" in request else None
 
 

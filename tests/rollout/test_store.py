@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hardset import HardsetError
 from hardset.rollout.engines.complaints import retry_after
-from hardset.rollout.engines.watch import Watch
+from hardset.rollout.engines.watch import ReplyMonitor
 from hardset.rollout.request import Completion, Request, conditions
 from hardset.rollout.settings import Generation
 from hardset.rollout.store.writer import Store
@@ -85,7 +85,7 @@ def test_a_damaged_file_is_named(tmp_path):
 def test_a_requests_tokens_are_shared_out_exactly(texts, total):
     choices = [{"message": {"content": text}, "finish_reason": "stop"} for text in texts]
     reply = {"choices": choices, "usage": {"prompt_tokens": 7, "completion_tokens": total}}
-    samples = Watch().samples(reply, len(texts), Generation(temperature=0))
+    samples = ReplyMonitor().samples(reply, len(texts), Generation(temperature=0))
     assert sum(sample.completion_tokens for sample in samples) == total
     assert sum(sample.prompt_tokens for sample in samples) == 7
 

@@ -9,7 +9,7 @@ from datasets import load_dataset
 
 from hardset import HardsetError
 from hardset.data.problem import Problem
-from hardset.difficulty.gradients import LiveShare
+from hardset.difficulty.gradients import LiveGroupEstimator
 from hardset.pipeline import curate, curriculum, evaluate, export, grade, measure, plan, run, train
 from hardset.verify import open_r1_reward, reward, verl_reward
 from tests.support.files import hardset, kept, rejected, sums, write_jsonl
@@ -119,7 +119,7 @@ def test_a_group_is_live_when_its_rewards_differ(file, toy, tmp_path):
 @pytest.mark.parametrize("rewards", [[0.5, 0.5, 0.5, 1, 0, 0], [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]])
 def test_the_live_share_is_that_of_every_group_that_could_be_drawn(rewards):
     partial_rewards = [each for each in rewards if 0 < each < 1]
-    live = LiveShare()
+    live = LiveGroupEstimator()
     live.add(Problem.new("Q", "", rollouts=6, successes=rewards.count(1), partial_rewards=partial_rewards))
     expected = fmean(len(set(group)) > 1 for group in combinations(rewards, 3))
     assert live.of_groups(3, live.spread()) == pytest.approx(expected, abs=1e-3)
@@ -128,7 +128,7 @@ def test_the_live_share_is_that_of_every_group_that_could_be_drawn(rewards):
 def test_two_rewards_make_groups_as_live_as_right_and_wrong_do():
     shares = []
     for lower in (0, 0.5):
-        live = LiveShare()
+        live = LiveGroupEstimator()
         for successes in (0, 0, 0, 1, 2, 4):
             partial_rewards = [lower] * (4 - successes) if lower else None
             live.add(Problem.new("Q", "", rollouts=4, successes=successes, partial_rewards=partial_rewards))

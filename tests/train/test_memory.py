@@ -9,7 +9,7 @@ from hardset.pipeline.recipe import Recipe
 from hardset.train import worker
 from hardset.train.memory import fitting
 from hardset.train.memory.estimate import Hardware, Work
-from hardset.train.memory.fitting import Sizer
+from hardset.train.memory.fitting import MemoryChecker
 from hardset.train.schedule import phases_of_a_recipe
 from hardset.train.settings import TrainSettings
 from tests.support.qwen import config_of, skeleton_of
@@ -33,7 +33,7 @@ def test_a_shipped_recipe_fits_the_hardware_that_it_states(name):
     )
     gpus, each, host = map(int, stated.groups())
     works = works_of(name)
-    sizer = Sizer(skeleton_of(works[0].settings.model), Hardware(gpus, each * 1e9, host * 1e9, has_vllm=True))
+    sizer = MemoryChecker(skeleton_of(works[0].settings.model), Hardware(gpus, each * 1e9, host * 1e9, has_vllm=True))
     assert sizer.shortage(works) is None, sizer.needs(works)
 
 
@@ -79,7 +79,7 @@ def test_the_estimate_is_what_real_training_holds(changes, tiny_model, problems,
     ],
 )
 def test_the_setting_that_would_make_it_fit_is_named(hardware, settings, remedy):
-    sizer, works = Sizer(skeleton_of(SEVEN_B), hardware), [Work(TrainSettings.parse(settings))]
+    sizer, works = MemoryChecker(skeleton_of(SEVEN_B), hardware), [Work(TrainSettings.parse(settings))]
     assert sizer.shortage(works)
     assert remedy in sizer.remedy(works)
 
@@ -87,7 +87,7 @@ def test_the_setting_that_would_make_it_fit_is_named(hardware, settings, remedy)
 def test_each_stage_of_zero_holds_less():
     def state(**zero):
         settings = TrainSettings.parse({"trl": {"deepspeed": {"zero_optimization": zero}}})
-        return Sizer(skeleton_of(SEVEN_B), NODE).memory(Work(settings)).state / 7.616e9
+        return MemoryChecker(skeleton_of(SEVEN_B), NODE).memory(Work(settings)).state / 7.616e9
 
     # The bytes for each parameter in the ZeRO paper: 2 + 2 + 12, with more and more of them over the 8 GPUs.
     assert [state(stage=stage) for stage in (1, 2, 3)] == pytest.approx([5.5, 3.75, 2], rel=0.01)

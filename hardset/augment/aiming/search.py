@@ -14,7 +14,7 @@ from random import Random
 
 from hardset.augment.aiming.ladder import CERTIFIED_RUNGS, Ladder, Outcome, Rung, Try, rungs_of
 from hardset.augment.aiming.stopping import CONFIDENCE, RungRules
-from hardset.augment.certified.substitute import Hiding, certified_child
+from hardset.augment.certified.substitute import HidingOptions, certified_child
 from hardset.augment.checks.checker import too_weak
 from hardset.augment.drafting import Drafter
 from hardset.augment.family import Draft, Families, Family, no_surer_than
@@ -231,7 +231,9 @@ def _certified(parent: Problem, rung: Rung, promise: Callable[[str], float] | No
     """Take all the steps of a certified rung."""
     base = parent
     for step in steps_of(rung.aspect):
-        if not (child := certified_child(base, Hiding([rung.level or 0], parent, step == "nested", promise), seed)):
+        if not (
+            child := certified_child(base, HidingOptions([rung.level or 0], parent, step == "nested", promise), seed)
+        ):
             return None
         base = no_surer_than(base, child)
     return base

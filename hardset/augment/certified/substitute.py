@@ -37,7 +37,7 @@ _THINGS = re.compile(
 _DRAFTS = 6
 
 
-class Hiding(NamedTuple):
+class HidingOptions(NamedTuple):
     """This says how one number is to be hidden."""
 
     levels: Sequence[int]
@@ -50,7 +50,7 @@ class Hiding(NamedTuple):
     version: int = CERTIFIED_VERSION
 
 
-def certified_child(parent: Problem, hiding: Hiding, seed: str) -> Problem | None:
+def certified_child(parent: Problem, hiding: HidingOptions, seed: str) -> Problem | None:
     """Return a child of the parent in which a proved sub-problem hides one number.
 
     Return None if no number is fit to hide, or no sub-problem fits the numbers and letters that are left free.
@@ -86,7 +86,7 @@ class Chosen(NamedTuple):
     level: int
 
 
-def _best_first(sites: list[Site], parent: Problem, hiding: Hiding, rng: Random) -> list[Site]:
+def _best_first(sites: list[Site], parent: Problem, hiding: HidingOptions, rng: Random) -> list[Site]:
     """Return the sites that may be hidden, with those first that are most surely needed."""
     if hiding.version == 1:
         used = quantities(parent.solution or "")
@@ -101,7 +101,7 @@ def _best_first(sites: list[Site], parent: Problem, hiding: Hiding, rng: Random)
     return sorted(needed, key=lambda site: (-evidence[Fraction(site.value)], site.is_money, rng.random()))
 
 
-def _proved(value: int, hiding: Hiding, rng: Random) -> Iterator[tuple[str, int, Puzzle]]:
+def _proved(value: int, hiding: HidingOptions, rng: Random) -> Iterator[tuple[str, int, Puzzle]]:
     """Give the family, the level and the puzzle of sub-problems whose only solution is proved to be the value."""
     for level in rng.sample(hiding.levels, len(hiding.levels)):
         kinds = FAMILIES if level else ARITHMETIC
@@ -135,7 +135,7 @@ def _names(
     return names
 
 
-def _child(parent: Problem, site: Site, chosen: Chosen, hiding: Hiding, rng: Random) -> Problem:
+def _child(parent: Problem, site: Site, chosen: Chosen, hiding: HidingOptions, rng: Random) -> Problem:
     """Return the parent with a letter at the site, and with the sub-problem that defines the letter."""
     puzzle, names, family, level = chosen
     question, variable = parent.question, names["K"]

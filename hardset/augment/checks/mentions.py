@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import pairwise
 from typing import NamedTuple
 
 from hardset.augment.markup import DIAGRAM, formulas, masked
@@ -81,6 +80,7 @@ _ONLY_NAMES = re.compile(r"\b(?:the|these|those|all|his|her|their|its|your|other
 """What comes before a number that only names things which are known already, as in "the two boys"."""
 _SIGN = re.compile(r"(?:(?:\A|[\s($])[-\u2212]\$?|\bnegative \$?)\Z")
 _GLYPHS = {0xBD: " 1/2", 0xBC: " 1/4", 0xBE: " 3/4", 0x2153: " 1/3", 0x2154: " 2/3", 0xB2: "^2", 0xB3: "^3", 0xA0: " "}
+_MOST_PARTS = 4
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -121,12 +121,22 @@ def mentions(text: str) -> list[Mention]:
     """Return the text's quantities, in order. Both parts of "1 hour and 30 minutes" may also be read as the whole."""
     text = normalised(text)
     found = list(_scanned(text))
-    for place, (one, other) in enumerate(pairwise(list(found))):
-        gap = text[one.start + len(one.text) : other.start]
-        if one.unit and other.unit and one.unit.kind == other.unit.kind and re.fullmatch(r" ?\w+,?(?: and)? ", gap):
-            total = frozenset([(one.unit.kind, one.value * one.unit.size + other.value * other.unit.size)])
-            found[place : place + 2] = [replace(each, also=each.also | total) for each in (one, other)]
+    first = 0  # of the latest run of parts, such as "1 day, 2 hours and 3 minutes"
+    for last in range(1, len(found)):
+        if not _is_next_part(found[last - 1], found[last], text):
+            first = last
+        for start in range(max(first, last + 1 - _MOST_PARTS), last):
+            parts = found[start : last + 1]
+            units = [each.unit for each in parts if each.unit]
+            size = sum(each.value * unit.size for each, unit in zip(parts, units, strict=True))
+            found[start : last + 1] = [replace(each, also=each.also | {(units[0].kind, size)}) for each in parts]
     return found
+
+
+def _is_next_part(one: Mention, other: Mention, text: str) -> bool:
+    gap = text[one.start + len(one.text) : other.start]
+    are_of_one_kind = one.unit and other.unit and one.unit.kind == other.unit.kind
+    return bool(are_of_one_kind and re.fullmatch(r" ?\w+,?(?: and)? ", gap))
 
 
 def _scanned(text: str) -> Iterator[Mention]:

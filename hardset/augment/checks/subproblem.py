@@ -19,7 +19,7 @@ _NUMBER = re.compile(
 )
 
 
-class Apart(NamedTuple):
+class SubproblemParts(NamedTuple):
     """This holds a rewrite in its parts: the hidden value, its letter, the sub-problem and the problem's body."""
 
     value: str
@@ -46,7 +46,7 @@ class Apart(NamedTuple):
         return cls(value, shared.pop() if len(shared) == 1 else None, definition, body)
 
 
-def apart_fault(apart: Apart, parent: str, answer: str) -> RowError | None:
+def parts_fault(apart: SubproblemParts, parent: str, answer: str) -> RowError | None:
     """Return the first thing that refutes a rewrite with a sub-problem, or None."""
     if not apart.value or not quantities(apart.value) <= quantities(parent):
         return RowError("no_subproblem", f"'{brief(apart.value, 40)}' is not a number of the problem")
@@ -70,7 +70,7 @@ def given_away(hidden: Iterable[str], before: str, after: str) -> RowError | Non
     return RowError("value_stated", f"it states {stated[0]}, which the sub-problem should hide") if stated else None
 
 
-def restored(apart: Apart) -> str:
+def restored(apart: SubproblemParts) -> str:
     """Return the problem with the number back in the variable's place."""
     letter, text, parts, done = apart.variable or "", apart.body, [], 0
 

@@ -138,10 +138,10 @@ def no_instruction_is_shared(evidence: Evidence) -> Iterator[Finding]:
     if evidence.sample.layout.keeps_instructions or not evidence.grader:
         return
     sentences: Counter[str] = Counter()
-    for question in questions:
+    for question in sorted(questions):  # so that ties fall the same way in every run
         parts = _SENTENCE_END.split(question.strip())
         if len(parts) > 1:
-            sentences.update({*parts[:2], *parts[-2:]})
+            sentences.update(sorted({*parts[:2], *parts[-2:]}))
     for sentence, count in sentences.most_common(4):
         if count >= max(0.3 * len(questions), ENOUGH_TO_STOP) and _ABOUT_THE_REPLY.search(sentence):
             yield Finding(
@@ -164,7 +164,7 @@ def no_marks_are_left(evidence: Evidence) -> Iterator[Finding]:
             f"question, such as {quoted(marks[0])}",
             "hardset adds its own. Name a column without them with --question-column; --keep-instructions accepts them",
         )
-    questions = list({problem.question for problem in problems})
+    questions = sorted({problem.question for problem in problems})
     if len(questions) >= ENOUGH_TO_STOP:
         ((start, count),) = Counter(question[:_LONG_PREAMBLE] for question in questions).most_common(1)
         if count >= max(0.3 * len(questions), ENOUGH_TO_STOP):

@@ -182,7 +182,7 @@ def _left_out(folder: Path, file: Path, outputs: list[Path]) -> tuple[str, str] 
     return None if _holds_rows(folder / file) else (str(file), _why_not_rows(folder / file))
 
 
-def tell_of(left_out: Mapping[str, str], input: str) -> None:
+def warn_of_left_out(left_out: Mapping[str, str], input: str) -> None:
     """Name the files that are not read, with a line for each reason."""
     by_reason: dict[str, list[str]] = defaultdict(list)
     for name, why in left_out.items():

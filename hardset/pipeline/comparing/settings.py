@@ -10,11 +10,11 @@ from hardset.data.manifest import Manifest
 from hardset.data.model_counts import short_name
 from hardset.pipeline.by_source import public_name
 from hardset.pipeline.comparing.sides import Side
-from hardset.pipeline.reproduce import OF_THE_MACHINE, without_folders
+from hardset.pipeline.reproduce import EXECUTION_SETTINGS, without_folders
 from hardset.pipeline.stages import stage_of
 from hardset.settings import Settings, is_secret
 
-_WITHOUT_BEARING = {*OF_THE_MACHINE, "base_url", "engine", "shard_mb"}
+_WITHOUT_BEARING = {*EXECUTION_SETTINGS, "base_url", "engine", "shard_mb"}
 """The settings that do not bear on the rows. A server's address is also left out because it may hold a password."""
 
 

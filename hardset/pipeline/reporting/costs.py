@@ -8,7 +8,7 @@ from hardset.data.manifest import ModelUsage, Tokens
 from hardset.data.step import Step
 
 
-class Bill(NamedTuple):
+class StageCost(NamedTuple):
     """A bill says what one model took in one stage, and what the store and stopping early saved."""
 
     step: Step
@@ -31,7 +31,7 @@ class _Prices(NamedTuple):
     output: float
 
 
-def bills(steps: Sequence[Step]) -> Iterator[Bill]:
+def bills(steps: Sequence[Step]) -> Iterator[StageCost]:
     """Give a bill for each model of each stage that used samples, or spared some."""
     for step in steps:
         counts = StageFigures.of(step.manifest).rollouts
@@ -44,9 +44,9 @@ def bills(steps: Sequence[Step]) -> Iterator[Bill]:
                 spared_tokens = share * (used.prompt + used.completion)
                 worth = _priced(used, prices)
                 spared_cost = worth * share if worth else worth
-                yield Bill(step, use, _priced(use.reused, prices), spared, spared_tokens, spared_cost)
+                yield StageCost(step, use, _priced(use.reused, prices), spared, spared_tokens, spared_cost)
             elif spared:
-                yield Bill(step, use, worth_reused=None, spared=spared, spared_tokens=0, spared_cost=None)
+                yield StageCost(step, use, worth_reused=None, spared=spared, spared_tokens=0, spared_cost=None)
 
 
 def _prices(use: ModelUsage, settings: Mapping[str, Any]) -> _Prices | None:

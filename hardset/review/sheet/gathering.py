@@ -52,7 +52,7 @@ class _StepRow(NamedTuple):
     row: Record
 
 
-class Gatherer:
+class SheetBuilder:
     """Finds the rows of a run that need a person's eye, and makes the sheet's lines of them."""
 
     def __init__(self, steps: Sequence[Step], last: Step, decided: Amendments, settings: ReviewSettings) -> None:

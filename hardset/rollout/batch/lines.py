@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Self
 
 from hardset.errors import HardsetError, RowError
 from hardset.rollout.engines.address import Address
-from hardset.rollout.engines.complaints import Complaint
+from hardset.rollout.engines.complaints import ErrorReply
 from hardset.rollout.engines.connection import MALFORMED_REPLY
 from hardset.rollout.engines.dialect import Call
 from hardset.rollout.engines.replies import why_no_sample
-from hardset.rollout.engines.watch import Watch
+from hardset.rollout.engines.watch import ReplyMonitor
 from hardset.rollout.request import Completion
 from hardset.rollout.settings import Sampling
 
@@ -40,7 +40,7 @@ class SampleRange(NamedTuple):
 
 
 def outcome(
-    line: dict[str, Any], asked: SampleRange, sampling: Sampling, watch: Watch, address: Address
+    line: dict[str, Any], asked: SampleRange, sampling: Sampling, watch: ReplyMonitor, address: Address
 ) -> dict[int, Completion] | HardsetError:
     """Return a line's samples by their index, or else what went wrong. A line that was never run has no samples."""
     response = line.get("response") or {}
@@ -56,7 +56,7 @@ def outcome(
             if found:
                 return found
             return RowError("request_failed", f"the batch had {address.hide(why_no_sample(body))}")
-    complaint = Complaint.read(status, body or error)
+    complaint = ErrorReply.read(status, body or error)
     said = f"HTTP {complaint.status}, {address.hide(complaint.message)}"
     if complaint.cause in ("key", "credit", "model"):
         return HardsetError(f"{address.name} could not run a batch: {said}")

@@ -62,8 +62,8 @@ _NO_TEMPLATE = _any_of(
 
 
 @dataclass(frozen=True)
-class Complaint:
-    """A Complaint is a server's error reply."""
+class ErrorReply:
+    """An ErrorReply holds what a server said when it refused a request."""
 
     status: int
     message: str
@@ -72,7 +72,7 @@ class Complaint:
     param: str | None = None
 
     @classmethod
-    def read(cls, status: int, body: object) -> "Complaint":
+    def read(cls, status: int, body: object) -> "ErrorReply":
         if isinstance(body, list) and body:
             body = body[0]
         if isinstance(body, dict):

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from hardset.errors import RefusedSettingError, RowError
 from hardset.rollout import images
-from hardset.rollout.engines.complaints import Complaint
+from hardset.rollout.engines.complaints import ErrorReply
 from hardset.rollout.plain_chat import plain_prompt
 from hardset.rollout.prompts import Messages
 from hardset.rollout.settings import Endpoint, Sampling
@@ -71,7 +71,7 @@ class Dialect:
             raise RowError("unsupported", "it has an image, and the model has no chat template to place one with")
         return Call("completions", {"model": self._settings.model, "prompt": plain_prompt(messages)}, fields)
 
-    def fields_to_drop(self, complaint: Complaint, call: Call, said: str) -> set[str]:
+    def fields_to_drop(self, complaint: ErrorReply, call: Call, said: str) -> set[str]:
         """Return the fields to leave out of the next try, or an empty set if none is left to try.
 
         They are never a setting of the user's.

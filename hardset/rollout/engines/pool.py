@@ -13,7 +13,7 @@ from hardset.rollout.engines.gpus import lay_out
 from hardset.rollout.engines.local import Backend, LocalEngine
 from hardset.rollout.engines.processes import LocalReplicas
 from hardset.rollout.engines.replicas import Replicas
-from hardset.rollout.engines.watch import Watch
+from hardset.rollout.engines.watch import ReplyMonitor
 from hardset.rollout.settings import Endpoint
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class Engines:
         self._loaded: LocalEngine | LocalReplicas | Cluster | None = None
         self._key = ""
 
-    def open(self, settings: Endpoint, identity: str, watch: Watch) -> Engine:
+    def open(self, settings: Endpoint, identity: str, watch: ReplyMonitor) -> Engine:
         if settings.is_remote:
             return _servers(settings, watch)
         require_engine(settings)
@@ -111,7 +111,7 @@ def _on_this_machine(settings: Endpoint) -> LocalEngine | LocalReplicas:
     return LocalReplicas(layout, _load)
 
 
-def _servers(settings: Endpoint, watch: Watch) -> Engine:
+def _servers(settings: Endpoint, watch: ReplyMonitor) -> Engine:
     from hardset.rollout.engines.server import ServerEngine
 
     if len(settings.base_urls) < 2:

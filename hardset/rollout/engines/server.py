@@ -8,11 +8,11 @@ from typing import Any
 from hardset.errors import HardsetError, RefusedSettingError, RowError
 from hardset.rollout.engines.address import Address
 from hardset.rollout.engines.base import SLOW_SECONDS, Fault
-from hardset.rollout.engines.complaints import Complaint
+from hardset.rollout.engines.complaints import ErrorReply
 from hardset.rollout.engines.connection import MALFORMED_REPLY, Connection, Response
 from hardset.rollout.engines.dialect import CHAT, NEUTRAL, Call, Dialect
 from hardset.rollout.engines.replies import why_no_sample
-from hardset.rollout.engines.watch import Watch
+from hardset.rollout.engines.watch import ReplyMonitor
 from hardset.rollout.prompts import Messages
 from hardset.rollout.request import Completion
 from hardset.rollout.settings import Endpoint, Sampling
@@ -24,7 +24,7 @@ _OVERLOADED = (502, 503, 504, 521, 522, 523, 529)
 class ServerEngine:
     """A ServerEngine samples from one server, and adapts its requests to what that server accepts."""
 
-    def __init__(self, settings: Endpoint, watch: Watch) -> None:
+    def __init__(self, settings: Endpoint, watch: ReplyMonitor) -> None:
         self._settings, self._watch = settings, watch
         self.address, self.dialect = Address(settings), Dialect(settings)
         self._connection = Connection(self.address, settings.timeout)
@@ -87,7 +87,7 @@ class ServerEngine:
                 return self._watch.samples(response.body, n, sampling)
         return []
 
-    def _fields_to_drop(self, complaint: Complaint, call: Call) -> set[str]:
+    def _fields_to_drop(self, complaint: ErrorReply, call: Call) -> set[str]:
         """Return the fields to leave out of the next try. Raises Fault if none is left to try."""
         try:
             if given_up := self.dialect.fields_to_drop(complaint, call, self._quote(complaint)):
@@ -139,11 +139,11 @@ class ServerEngine:
         listing = await self._connection.ask(f"{self.address.base}/models")
         return list(listing["data"])
 
-    async def _objection_or_raise(self, response: Response, n: int) -> Complaint:
+    async def _objection_or_raise(self, response: Response, n: int) -> ErrorReply:
         """Return the server's objection if another form of the request may pass. Any other failure is raised."""
         is_error = response.status >= 400 or (isinstance(response.body, dict) and response.body.get("error"))
         body = response.body if is_error else f"not a chat completion: {str(response.body)[:200]}"
-        complaint = Complaint.read(response.status, body)
+        complaint = ErrorReply.read(response.status, body)
         said, name, settings = self._quote(complaint), self.address.name, self._settings
         match complaint.cause:
             case "objection":
@@ -187,5 +187,5 @@ class ServerEngine:
             return f"it serves {self.address.hide(', '.join(model['id'] for model in await self._models()))}"
         return "check the name, and that the URL ends in /v1"
 
-    def _quote(self, complaint: Complaint) -> str:
+    def _quote(self, complaint: ErrorReply) -> str:
         return f"HTTP {complaint.status}, {self.address.hide(complaint.message)}"

@@ -25,8 +25,8 @@ Short samples may be all the same by chance.
 _IGNORED_BY_OLLAMA = ("top_k", "min_p", "repetition_penalty")
 
 
-class Watch:
-    """A Watch reads the replies of one model's servers, and warns of what is wrong with them.
+class ReplyMonitor:
+    """A ReplyMonitor reads the replies of one model's servers, and warns of what is wrong with them.
 
     Its warnings name no server, as they reach the manifest's notes.
     """

@@ -28,7 +28,7 @@ class Shortage(NamedTuple):
     """Whether what can be counted exactly is already too much."""
 
 
-class Sizer:
+class MemoryChecker:
     """Judges whether work on one model fits one machine."""
 
     def __init__(self, model: Any, hardware: Hardware) -> None:
@@ -117,7 +117,7 @@ def check_fit(weights: Weights, works: Sequence[Work]) -> str | None:
     model = skeleton(weights, bool(works[0].table.get("trust_remote_code"))) if works else None
     if model is None:
         return None
-    sizer = Sizer(model, this_machine(uses_gpus=not works[0].table.get("use_cpu")))
+    sizer = MemoryChecker(model, this_machine(uses_gpus=not works[0].table.get("use_cpu")))
     if not (shortage := sizer.shortage(works)):
         return sizer.needs(works)
     message = f"{sizer.needs(works)} {shortage.text}. {sizer.remedy(works)}"

@@ -9,7 +9,7 @@ from hardset.data.figures import Figures, StageFigures
 from hardset.errors import HardsetError
 from hardset.rollout.settings import Endpoint, Generation
 from hardset.rollout.streams import EVAL
-from hardset.train.settings import PROTOCOL, EvalSettings
+from hardset.train.settings import EVAL_SAMPLING_SETTINGS, EvalSettings
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -89,7 +89,7 @@ class Evaluate(Stage[EvalSettings, EvalFigures]):
     def parse(self, own: Mapping[str, Any], inherited: Inherited, where: str = "") -> EvalSettings:
         """After training, the model is the trained one, in process, and the baseline is the one that it began as."""
         policy = inherited.policy if inherited.measured is None else inherited.measured
-        policy = {key: value for key, value in policy.items() if key not in PROTOCOL}
+        policy = {key: value for key, value in policy.items() if key not in EVAL_SAMPLING_SETTINGS}
         if inherited.trained:
             if named := sorted(own.keys() & {"model", "base_url"}):
                 raise HardsetError(f"eval.{named[0]}: after [train], eval scores the trained model; use eval.baseline")

@@ -7,8 +7,8 @@ from typing import Any
 CHANGEABLE = (list, dict, set, deque, bytearray)
 
 
-class Changeables:
-    """Changeables numbers the containers in a request and its reply, in the order in which both sides meet them.
+class MutableContainers:
+    """MutableContainers numbers the containers in a request and its reply, in the order in which both sides meet them.
 
     One that is met again crosses as its number. So a function may change its argument in place, return a part of it,
     or be given a list that holds itself.

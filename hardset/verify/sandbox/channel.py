@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import PosixPath
 from typing import Any, NamedTuple
 
-from hardset.verify.sandbox.changeables import CHANGEABLE, Changeables, items_of, refill
+from hardset.verify.sandbox.changeables import CHANGEABLE, MutableContainers, items_of, refill
 from hardset.verify.sandbox.protocol import RECEIVE, SEND, Exit
 
 _FROZEN: dict[str, Any] = {kind.__name__: kind for kind in (tuple, frozenset)}
@@ -39,7 +39,7 @@ class Channel:
         self.keeps_arrays = False
         """Whether a NumPy array crosses as an array. Otherwise it becomes a list."""
 
-    def encoded(self, name: str, content: Any, changeables: Changeables) -> bytes:
+    def encoded(self, name: str, content: Any, changeables: MutableContainers) -> bytes:
         return json.dumps([name, self._encode(content, changeables)]).encode() + b"\n"
 
     def send(self, line: bytes) -> None:
@@ -55,13 +55,13 @@ class Channel:
         except Exception:  # not an exception that a test could catch and take for the expected one
             os._exit(Exit.PARTNER_ENDED)
 
-    def decoded(self, message: Message, changeables: Changeables) -> Any:
+    def decoded(self, message: Message, changeables: MutableContainers) -> Any:
         try:
             return self._decode(message.content, changeables)
         except Exception:
             os._exit(Exit.PARTNER_ENDED)
 
-    def _encode(self, value: Any, met: Changeables) -> Any:
+    def _encode(self, value: Any, met: MutableContainers) -> Any:
         if value is None or isinstance(value, int | float | str):
             return value
         if id(value) in met.numbers:
@@ -85,7 +85,7 @@ class Channel:
             return ["array", [value.dtype.str, list(value.shape), items]]
         return _encode_value(value) or ["reference", self._to_reference(value)]
 
-    def _decode(self, data: Any, met: Changeables) -> Any:
+    def _decode(self, data: Any, met: MutableContainers) -> Any:
         if not isinstance(data, list):
             return data
         name, content = data

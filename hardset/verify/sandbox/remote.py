@@ -14,7 +14,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from hardset.verify.sandbox import exceptions
-from hardset.verify.sandbox.changeables import CHANGEABLE, Changeables, items_of, refill
+from hardset.verify.sandbox.changeables import CHANGEABLE, MutableContainers, items_of, refill
 from hardset.verify.sandbox.channel import COLLECTIONS, TYPES, Channel, Message
 from hardset.verify.sandbox.handles import ARITHMETIC, ObjectOfTheProgram, ObjectOfTheTests
 from hardset.verify.sandbox.protocol import Exit
@@ -41,7 +41,7 @@ class _Attribute(NamedTuple):
     owner: Any
     name: str
     copy: Any
-    changeables: Changeables
+    changeables: MutableContainers
 
 
 class Connection:
@@ -69,7 +69,7 @@ class Connection:
 
     def ask_uncounted(self, operation: str, *operands: Any) -> Any:
         """Do as `ask`, for a step that tests nothing, such as an import."""
-        changeables = Changeables()
+        changeables = MutableContainers()
         self.channel.send(self.channel.encoded(operation, operands, changeables))
         reply = self.answer_requests()
         printed, changes, outcome = self.channel.decoded(reply, changeables)
@@ -107,7 +107,7 @@ class Connection:
                 self.ask_uncounted("refill", attribute.owner, attribute.name, items_of(attribute.copy))
 
     def _reply(self, request: Message) -> bytes:
-        changeables = Changeables()
+        changeables = MutableContainers()
         operands = self.channel.decoded(request, changeables)
         if self._is_of_the_tests and not self._is_allowed(request.name, *operands):
             os._exit(Exit.WRONG)
@@ -121,7 +121,7 @@ class Connection:
         try:
             return self.channel.encoded(ending, (self._take_printed(), changeables.changes(), outcome), changeables)
         except RecursionError as error:
-            return self.channel.encoded("raised", ((), (), self._described(error)), Changeables())
+            return self.channel.encoded("raised", ((), (), self._described(error)), MutableContainers())
 
     def _described(self, error: Exception) -> tuple[Any, ...]:
         kind, message, *details = exceptions.described(error)
@@ -197,14 +197,14 @@ def serve(offered: dict[str, Any], names: dict[str, Any]) -> None:
     offered = {name: _as_its_own(value) for name, value in offered.items() if callable(value) or _is_small(value)}
     connection.operations["import"] = lambda name: [_as_its_own(names[name])] if name in names else []
     connection.operations["adopt"] = connection.adopt
-    connection.channel.send(connection.channel.encoded("offered", offered, Changeables()))
+    connection.channel.send(connection.channel.encoded("offered", offered, MutableContainers()))
     connection.answer_requests()
 
 
 def connect() -> tuple[dict[str, Any], Connection]:
     """Connect from the tests' process, and return the program's names and the connection that they work through."""
     connection = Connection(is_of_the_tests=True)
-    offered = connection.channel.decoded(connection.channel.receive(), Changeables())
+    offered = connection.channel.decoded(connection.channel.receive(), MutableContainers())
     return {name: disarmed(value) for name, value in offered.items() if not name.startswith("__")}, connection
 
 

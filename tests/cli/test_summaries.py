@@ -1,0 +1,94 @@
+import json
+import re
+import shlex
+
+import pytest
+import typer
+
+from hardset import pipeline
+from hardset.cli.app import app
+from hardset.pipeline.reporting.steps import steps_in
+from hardset.pipeline.verdict import verdict_on
+from tests.support.commands import printed_by
+from tests.support.files import kept, sums, write_jsonl
+from tests.support.server import prompt_of, saying
+
+STAGES = """
+[curate]
+validation = 4
+[augment]
+aspects = "certified"
+compare = 0
+[measure]
+[curriculum]
+[prefix]
+[select]
+where = "successes > 0 AND successes < rollouts"
+[export]
+"""
+
+
+@pytest.fixture
+def recipe(server, tmp_path):
+    write_jsonl(tmp_path / "in.jsonl", sums(30))
+    path = tmp_path / "recipe.toml"
+    path.write_text(f'input = "in.jsonl"\n[policy]\nmodel = "toy"\nbase_url = "{server.url}"\n{STAGES}')
+    return path
+
+
+def test_a_whole_run_fits_thirty_lines_and_agrees_with_its_json_and_report(recipe, tmp_path):
+    command = ("run", recipe, "--out", tmp_path / "run")
+    short, whole = printed_by(*command), printed_by(*command, "--details")
+    values = json.loads(printed_by(*command, "--json"))
+    assert len(short.splitlines()) <= 30 < len(whole.splitlines())
+    assert [each["counts"]["kept"] for each in values["stages"]][-1] == len(kept(tmp_path / "run" / "export"))
+    assert values["live_groups"]["now"] > 1.5 * values["live_groups"]["raw"]
+    for text in (short, (tmp_path / "run" / "report.html").read_text()):
+        assert f"Expect {values['live_groups']['now']:.0%} of its groups" in text
+        assert f"Sampled {values['rollouts']['used']:,} rollouts" in text
+        assert "This set is a good fit for toy." in text
+
+
+def test_a_plan_and_a_stage_print_json(recipe, problems, tmp_path):
+    assert json.loads(printed_by("plan", recipe, "--json"))["stages"][0]["rows"] == 30
+    values = json.loads(printed_by("curate", problems, "--out", tmp_path / "out", "--json"))
+    assert (values["fit"], values["live_groups"], values["rollouts"]) == ("unknown", None, None)
+    assert values["next"].startswith("hardset measure")
+
+
+@pytest.mark.parametrize(("start", "fault"), [(3, "too easy"), (4, "too hard")])
+def test_a_set_that_teaches_nothing_is_a_poor_fit(toy, tmp_path, start, fault):
+    rows = write_jsonl(tmp_path / "in.jsonl", sums(100, start)[::5])
+    pipeline.measure(rows, tmp_path / "measure", **toy)
+    verdict = verdict_on(steps_in(tmp_path / "measure"))
+    assert verdict.on_the_fit() == f"This set is a poor fit for toy: most of its problems are {fault}."
+
+
+def test_every_command_that_is_advised_runs(toy, server, tmp_path):
+    wrong_gold = {"question": "What is 104 + 100?", "answer": "999"}
+    rows = [*sums(20), *sums(20, start=23)[::5], *sums(20, start=44)[::5], wrong_gold, *sums(1)]
+    pipeline.curate(write_jsonl(tmp_path / "in.jsonl", rows), tmp_path / "curate")
+    server.script = lambda request: saying(request, "Well", "length") if "5 +" in prompt_of(request) else None
+    pipeline.measure(tmp_path / "curate", tmp_path / "measure", **toy)
+    actions = verdict_on(steps_in(tmp_path / "measure")).actions
+    commands = [shlex.split(each.command)[1:] for each in actions if "math500" not in each.command]
+    assert [each.urgency for each in actions][:3] == ["attention", "attention", "gain"]
+    assert {words[0] for words in commands} == {"measure", "review", "augment", "prefix", "select"}
+    for words in commands:
+        assert printed_by(*words)
+
+
+def test_a_quantity_has_one_value_throughout_the_report(toy, server, tmp_path):
+    server.script = lambda request: saying(request, "Well", "length") if "5 +" in prompt_of(request) else None
+    measured = pipeline.measure(write_jsonl(tmp_path / "in.jsonl", sums(20)), tmp_path / "measure", **toy)
+    page = pipeline.report(tmp_path / "measure").read_text()
+    counts = re.findall(r"(\d+)(?: of \d+)? rollouts were cut off", page)
+    assert counts == [str(measured.stats["rollouts"]["truncated"])] * 2
+
+
+@pytest.mark.parametrize("name", sorted(typer.main.get_command(app).commands))
+def test_help_describes_every_flag_and_lists_few_first(name):
+    parameters = typer.main.get_command(app).commands[name].params
+    assert [each.name for each in parameters if not (each.help or "").endswith(".")] == []
+    first_group = printed_by(name, "--help").partition("Most used options:\n")[2].partition("\n\n")[0]
+    assert 1 <= len(re.findall(r"(?m)^  --", first_group)) <= 10
