@@ -94,7 +94,7 @@ def _run(
         warnings.append(f"Warning: {_EDITED}")
         log.warning(_EDITED)
     store = (getattr(settings, "store", None) or resources.store).expanduser().resolve()
-    own_caps = caps(settings) if isinstance(settings, Budgeting) else []
+    own_caps: Sequence[Cap] = caps(settings) if isinstance(settings, Budgeting) else []
     limits = [*resources.caps, *own_caps]
     layout = stage.output_layout(source, settings, model_folders)
     job = array_job(settings)
