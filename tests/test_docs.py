@@ -35,7 +35,9 @@ def test_the_grading_examples_run(name):
 
 
 def test_every_command_in_the_docs_is_understood():
-    blocks = (block for page in PAGES for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
+    """The tutorial's commands read files that it writes. test_guides.py runs those."""
+    pages = [page for page in PAGES if page.name != "tutorial.md"]
+    blocks = (block for page in pages for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
     lines = [
         line for block in blocks for line in re.findall(r"(?m)^(?:\w+=\S+ )?hardset .*", block.replace("\\\n", ""))
     ]

@@ -41,6 +41,11 @@ def test_the_tutorial_goes_from_a_raw_file_to_a_scored_model(guide):
 
 
 def test_a_paid_api_on_a_budget(guide, server):
+    def script(request):  # doctor checks that the samples of a prompt differ
+        seeds = range(request.get("seed", 0), request.get("seed", 0) + request.get("n", 1))
+        return arithmetic(request) or reply(*({"content": f"Here is sample {seed}."} for seed in seeds))
+
+    server.script = script
     printed = guide("guides/paid-api")
     assert "No fault was found" in printed
     measured = Manifest.read(Path("work/api/run/measure"))

@@ -94,7 +94,8 @@ def _what_happened(manifest: "Manifest", is_short: bool) -> Iterator[str | Table
         yield f"{name} kept no rows."
     said: list[str | Table]
     if is_short:
-        said = [*tallied("found in", hits), *stage.headline(manifest, figures)]
+        reasons = manifest.counts.reasons if stage.headline_has_reasons else {}
+        said = [*tallied("dropped", reasons), *tallied("found in", hits), *stage.headline(manifest, figures)]
     else:
         notes = (note for note in manifest.notes if not _WARNING.match(note))
         said = [*_dropped(manifest, figures), *tallied("found in", hits), *stage.summary(manifest, figures), *notes]
@@ -129,7 +130,7 @@ def _conclusions(results: Results, verdict: "Verdict") -> Iterator[str]:
     if verdict.saving and any(StageFigures.of(manifest).rollouts for manifest in results.values()):
         yield verdict.saving.in_words()
     if of_rows and (live_groups := verdict.on_live_groups()):
-        yield from (verdict.on_the_fit(), live_groups)
+        yield f"{verdict.on_the_fit()} {live_groups}"
 
 
 def _warnings(results: Results) -> Iterator[str]:
@@ -166,7 +167,7 @@ def _next_step(results: Results, verdict: "Verdict") -> Iterator[str]:
         yield f"Next, when all {last.parts.of} shards have ended:" if last.parts else "Next:"
         yield f"  {command}"
     elif len(results) > 1 and (action := next((each for each in verdict.actions if each.urgency != "attention"), None)):
-        yield from ("Next:", f"  {action.text}", f"  {action.command}")
+        yield from (f"Next: {action.text}", f"  {action.command}")
 
 
 def _as_values(results: Results, verdict: "Verdict", report: Path | None) -> dict[str, Any]:

@@ -153,6 +153,8 @@ class Stage(Generic[S, F]):
     is_planned_on_a_sample = True
     next_command: str | None = None
     row_samples: Sequence[RowSample] = ()
+    headline_has_reasons = True
+    """Whether the summary of a whole run says why it dropped rows. It need not where the headline implies that."""
 
     def parse(self, own: Mapping[str, Any], inherited: Inherited, where: str = "") -> S:
         """Return its settings: its own over those that it inherits. `where` goes before a key in messages."""

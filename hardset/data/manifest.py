@@ -171,6 +171,10 @@ class Manifest(BaseModel):
         first_stage = self.history[0] if self.history else self
         return first_stage.input.mixed
 
+    def has_policy(self, policy: Policy | None) -> bool:
+        """Say whether its rows' counts are those of this policy."""
+        return bool(policy and self.policy and self.policy.key == policy.key)
+
     def rows_by_split(self) -> dict[str, int]:
         """Count the kept rows of each split. The result is empty if no row is held out."""
         rows = {

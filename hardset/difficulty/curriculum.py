@@ -94,7 +94,7 @@ def curriculum(source: Source, out: Output, session: Session, settings: Curricul
     if 2 * unsolved > len(focus):
         out.notes.append(
             f"Warning: {unsolved:,} of the last phase's {len(focus):,} problems have had no success, and may never "
-            "carry a gradient. `hardset prefix` adds guided copies of those."
+            "give a live group. `hardset prefix` adds guided copies of those."
         )
     out.notes.extend(_notes(keep, len(pool.entries), len(rates), trained))
     if without_counts:

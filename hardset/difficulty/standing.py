@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from hardset.data.step import Step
 from hardset.difficulty.gradients import LiveGroupEstimator
 
+DISPUTE_COLUMNS = ("doubt", "rival_answer", "parent_id")
+_RIGHT_FOR_EACH_WRONG = 3
 _COLUMNS = ("rollouts", "successes", "partial_rewards", "split", "parent_id")
 _IS_MEASURED_FOR_TRAINING = (pc.field("rollouts") > 0) & (
     pc.field("split").is_null() | (pc.field("split") != "validation")
@@ -48,6 +50,31 @@ def doubts(step: Step) -> Counter[str]:
     for table in step.tables("data", ["doubt"]):
         found.update(table["doubt"].drop_null().to_pylist())
     return found
+
+
+def disputed_golds(step: Step) -> int:
+    """Count the kept problems on which the rollouts agree on another answer, though the gold has support."""
+    return sum(table.filter(is_disputed(table)).num_rows for table in step.tables("data", DISPUTE_COLUMNS))
+
+
+def is_disputed(table: pa.Table) -> pa.ChunkedArray:
+    is_flagged = pc.fill_null(pc.equal(table["doubt"], "suspect_gold"), False)
+    is_an_original = pc.is_null(table["parent_id"])
+    return pc.and_(pc.and_(pc.is_valid(table["rival_answer"]), is_an_original), pc.invert(is_flagged))
+
+
+def is_reliable(measured: Step) -> bool:
+    """Say whether an answer that the policy repeats is nearly always the gold.
+
+    Only such a policy is evidence against a worked solution. A weak one repeats a wrong answer on many problems.
+    """
+    right = wrong = 0
+    for part in ("data", "rejected"):
+        for table in measured.tables(part, ["rollouts", "successes", "rival_answer", "parent_id"]):
+            originals = table.filter(pc.field("parent_id").is_null())
+            right += originals.filter(pc.field("successes") * 2 > pc.field("rollouts")).num_rows
+            wrong += originals.filter(pc.field("rival_answer").is_valid()).num_rows
+    return right >= _RIGHT_FOR_EACH_WRONG * max(wrong, 1)
 
 
 def _counts(step: Step, part: str) -> Iterable[pa.Table]:

@@ -13,7 +13,8 @@ from hardset.data.figures import StageFigures
 from hardset.data.manifest import Manifest, Tokens
 from hardset.data.model_counts import short_name
 from hardset.data.step import Step
-from hardset.difficulty.standing import Standing, doubts, standing
+from hardset.difficulty.bands import EDGES
+from hardset.difficulty.standing import Standing, disputed_golds, doubts, is_reliable, standing
 from hardset.pipeline.stages import stage_of
 from hardset.pipeline.suggesting import as_a_command, next_command
 from hardset.rollout.streams import IMPORTED, SELECT
@@ -68,7 +69,8 @@ class Verdict(NamedTuple):
             return "It is not yet known whether this set suits a model, as its training rows have no pass rates."
         if self.fit == "good":
             return f"This set is a good fit for {self.model}."
-        fault = "too easy" if self.standing.mean_pass_rate > 0.5 else "too hard"
+        rate = self.standing.mean_pass_rate
+        fault = "too easy" if rate > EDGES[1] else "too hard" if rate < EDGES[0] else "too easy or too hard"
         how_many = "many" if self.fit == "fair" else "most"
         return f"This set is a {self.fit} fit for {self.model}: {how_many} of its problems are {fault}."
 
@@ -94,8 +96,8 @@ def verdict_on(steps: Sequence[Step]) -> Verdict:
     measuring = _measuring(latest, steps) if latest else []
     group_size, actions = _group_size(manifests), list(_actions(steps))
     in_doubt = doubts(measuring[-1]) if measuring else Counter[str]()
-    if in_doubt["suspect_gold"]:
-        actions.append(_on_suspect_golds(measuring[-1], in_doubt["suspect_gold"]))
+    if measuring:
+        actions += _on_golds(measuring, in_doubt["suspect_gold"])
     costs = [each.cost for each in manifests if each.cost is not None]
     return Verdict(
         model=short_name(policy.model) if policy else None,
@@ -130,7 +132,7 @@ def _measuring(latest: Step, steps: Sequence[Step]) -> list[Step]:
         step
         for step in steps
         if has_measured(step) and step.manifest.lineage()[-1] in lineage
-        if policy and step.manifest.policy and step.manifest.policy.key == policy.key
+        if step.manifest.has_policy(policy)
     ]
 
 
@@ -140,11 +142,18 @@ def _group_size(manifests: Sequence[Manifest]) -> int:
     return int(size[0] if isinstance(size, list) else size)
 
 
-def _on_suspect_golds(step: Step, suspects: int) -> Action:
-    assert step.folder
-    text = f"{counted(suspects, 'problem')} may have a wrong gold answer, as the rollouts agree on another."
-    command = as_a_command(to_review(step.folder, only="suspect_gold"), step.folder, step.manifest)
-    return Action("attention", text, command, step.folder)
+def _on_golds(measuring: Sequence[Step], suspects: int) -> Iterator[Action]:
+    first, last = measuring[0], measuring[-1]
+    sentences = []
+    if suspects:
+        problems = counted(suspects, "problem")
+        sentences.append(f"{problems} may have a wrong gold, as the rollouts agree on another answer.")
+    if (disputed := disputed_golds(last)) and is_reliable(first):
+        solutions = counted(disputed, "worked solution")
+        sentences.append(f"The model keeps contradicting {solutions}, and elsewhere it is right when it is so sure.")
+    if sentences and last.folder:
+        command = as_a_command(to_review(last.folder, only="suspect_gold"), last.folder, last.manifest)
+        yield Action("attention", " ".join(sentences), command, last.folder)
 
 
 def _actions(steps: Sequence[Step]) -> Iterator[Action]:

@@ -136,7 +136,8 @@ def test_a_problems_own_tries_close_the_rungs_beyond_them():
     rungs = CERTIFIED_RUNGS
     left = Ladder(rungs).best_first([Try(rungs[1], "too_easy"), Try(rungs[4], "too_hard")], random.Random(0))
     assert sorted(left) == rungs[1:5]
-    assert [rung.aspect for rung in rungs_of(["term"])] == ["term"]
+    assert [rung.aspect for rung in rungs_of(["term"], [0])] == ["term"]
+    assert {rung.level for rung in rungs_of(["certified"], [0, 2])} == {0, 2}
 
 
 @pytest.mark.parametrize(

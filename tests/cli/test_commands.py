@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from hardset.cli.suggesting import next_command
 from hardset.pipeline import measure
+from hardset.pipeline.suggesting import next_command
 from hardset.progress import Meter
 from tests.support.files import HARDSET, hardset, kept
 from tests.support.server import error
@@ -54,13 +54,12 @@ def test_a_users_error_is_one_line(problems, tmp_path, command, message):
 @pytest.mark.slow
 def test_the_suggested_commands_lead_from_stage_to_stage(problems, server, tmp_path):
     command = ["curate", problems, "--out", tmp_path / "my work" / "curate"]
-    for stage in ("curate", "measure", "curriculum", "prefix", "export"):
+    for stage in ("curate", "measure", "prefix", "export"):
         assert command[0] == stage
         result = hardset(*command)
         assert result.returncode == 0, result.stderr
         assert "\x1b" not in result.stdout + result.stderr
         assert "rows in" in result.stdout
-        assert f"{stage}: " in result.stderr
         command = shlex.split(result.stdout.splitlines()[-1].replace("MODEL", f"toy --base-url {server.url}"))[1:]
     assert command[0] == "train"
     assert len(kept(tmp_path / "my work" / "export")) == 12

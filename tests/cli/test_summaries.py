@@ -92,3 +92,15 @@ def test_help_describes_every_flag_and_lists_few_first(name):
     assert [each.name for each in parameters if not (each.help or "").endswith(".")] == []
     first_group = printed_by(name, "--help").partition("Most used options:\n")[2].partition("\n\n")[0]
     assert 1 <= len(re.findall(r"(?m)^  --", first_group)) <= 10
+
+
+@pytest.mark.parametrize(("contradicted", "is_reliable"), [(1, True), (6, False)])
+def test_only_a_reliable_model_is_evidence_against_a_worked_solution(toy, server, tmp_path, contradicted, is_reliable):
+    rows = sums(60, start=3)[::5]
+    questions = tuple(row["question"] for row in rows[:contradicted])
+    server.script = lambda request: saying(request, "It is 7.") if prompt_of(request).startswith(questions) else None
+    pipeline.measure(write_jsonl(tmp_path / "in.jsonl", rows), tmp_path / "measure", **toy)
+    actions = verdict_on(steps_in(tmp_path / "measure")).actions
+    assert sum("worked solution" in each.text for each in actions) == is_reliable
+    assert pipeline.review(tmp_path / "measure", tmp_path / "sheet.csv").get("suspect_gold", 0) == is_reliable
+    assert not any(row["doubt"] for row in kept(tmp_path / "measure"))

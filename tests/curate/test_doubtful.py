@@ -87,8 +87,8 @@ def test_the_summary_and_the_report_show_it_and_the_cards_only_count_it(exam, tm
     (tmp_path / "recipe.toml").write_text('input = "in.jsonl"\n[curate]\nagainst = ["exam.jsonl"]\n[export]')
     run = tmp_path / "run"
     summary = hardset("run", tmp_path / "recipe.toml", "--out", run).stdout
-    assert "kept, but may be reworded from: exam.jsonl 1" in summary
-    assert "Doubtful:" in summary
+    assert "1 kept row may be a benchmark's problem in other words." in summary
+    assert "--only doubtful" in summary
     page = (run / "report.html").read_text()
     assert "&lt;b&gt;Zebediah" in page
     assert "<b>Zebediah" not in page

@@ -126,8 +126,8 @@ def test_bad_settings(problems, toy, tmp_path, settings, message):
 
 def test_the_command_says_what_it_saved(problems, server, tmp_path):
     result = hardset("measure", problems, "--out", tmp_path / "out", "--model", "toy", "--base-url", server.url)
-    assert f"Saved:    {160 - len(server.sold)} of the 160 rollouts of fixed sampling" in result.stdout
-    assert "groups of 8 that will carry a gradient" in result.stdout
+    assert f"Sampled {len(server.sold)} rollouts. The full count for every problem would be 160" in result.stdout
+    assert "of its groups of 8 to be live" in result.stdout
 
 
 def test_sft_takes_verified_solutions_and_repeats_the_hard(toy, server, tmp_path):

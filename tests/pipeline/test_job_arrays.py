@@ -59,7 +59,7 @@ def test_shards_in_folders_of_their_own_are_one_input(problems, toy, tmp_path, n
     assert (manifest.settings["max_tokens"], manifest.history[0].counts.kept) == (77, 10)
     for folder in ("jobs", "out"):
         assert all(
-            words in pipeline.report(tmp_path / folder).read_text() for words in ("<b>10</b>rows read", "Pass rates")
+            words in pipeline.report(tmp_path / folder).read_text() for words in ("<td>10<td>0<td>10", "Pass rates")
         )
     pipeline.measure(problems, tmp_path / "jobs" / "part1", shard="1/2", **toy)
     with pytest.raises(HardsetError, match="different stages, inputs or settings"):

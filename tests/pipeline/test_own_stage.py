@@ -49,12 +49,12 @@ def test_a_stage_and_a_task_from_outside_show_in_the_plan_the_summary_the_card_a
     tables = 'grader = "mine:closeness"\n[curate]\ntask = "adding"\n[trim]\nfunction = "mine:count_words"\n'
     path, out = recipe(tables + "[measure]\n[export]", rows=rows), tmp_path / "run"
     planned = hardset("plan", path).stdout
-    assert re.search(r"curate +6 .*\n +trim +6 .*\n +measure +5 ", planned)
+    assert re.search(r"curate +6 .*\ntrim +6 .*\nmeasure +5 ", planned)
     assert "Tasks: adding" in planned
 
     summary = hardset("run", path, "--out", out).stdout
     assert re.search(r"trim +6 +0 +5 +1", summary)
-    for line in ("trim, dropped: wordy 1", "trim, longest question: 7", "Tasks:    adding 5", "measure, mean reward: "):
+    for line in ("trim: dropped: wordy 1", "trim: longest question: 7", "Tasks: adding 5", "measure: mean reward: "):
         assert line in summary
     assert [row["words"] for row in kept(out / "export")] == [5] * 5
 

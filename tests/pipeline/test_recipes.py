@@ -19,7 +19,10 @@ def load(tmp_path):
 
 @pytest.mark.parametrize("path", sorted((ROOT / "pipelines").glob("*.toml")), ids=lambda path: path.stem)
 def test_shipped_recipes_load_by_name(path):
-    assert Recipe.load(path.stem, {}) == Recipe.load(str(path), {})
+    by_name, by_path = (
+        [each.settings for each in Recipe.load(name, {}).stages.values()] for name in (path.stem, str(path))
+    )
+    assert by_name == by_path != []
 
 
 @pytest.mark.parametrize(

@@ -76,10 +76,21 @@ def test_its_run_is_repeated_with_nothing_bought_and_nothing_trained(release, se
         assert manifest.counts == before.counts, folder
         # The policy's key holds the grader's rules, which a release may raise. Stored rollouts are then graded again.
         assert (manifest.policy and manifest.policy.model) == (before.policy and before.policy.model), folder
-        assert has_all_of(manifest.stats, {key: value for key, value in before.stats.items() if key != "steps_run"})
+        assert has_all_of(manifest.stats, without(before.stats, "steps_run", "doubts")), folder
         assert manifest.settings.keys() >= before.settings.keys()
         for rows in (kept, rejected):
-            assert has_all_of(rows(Path(folder)), list(map(under_todays_names, rows(release / folder)))), folder
+            assert has_all_of(rows(Path(folder)), list(map(as_corrected, rows(release / folder)))), folder
+
+
+def without(values, *keys):
+    return {key: value for key, value in values.items() if key not in keys}
+
+
+def as_corrected(row):
+    """Release 18a91c1 flagged a gold as suspect even where a worked solution or a proof supports it."""
+    has_support = row["solution"] or row["parent_id"]
+    is_a_false_alarm = row["doubt"] == "suspect_gold" and has_support
+    return under_todays_names(without(row, "doubt") if is_a_false_alarm else row)
 
 
 def under_todays_names(row):

@@ -179,12 +179,12 @@ def test_a_suspect_that_was_dropped_as_too_hard_comes_back_corrected(wrong, file
 
 
 def test_keep_clears_a_doubt_in_every_later_stage(wrong, file, toy, tmp_path):
-    before = measure(wrong, tmp_path / "measure", **toy)
+    measure(wrong, tmp_path / "measure", **toy)
     review(tmp_path / "measure", sheet := tmp_path / "sheet.csv")
     amend(tmp_path / "measure", tmp_path / "out", sheet=fill(sheet, decision="Keep"), amendments=file)
     file.unlink()
-    after = measure(tmp_path / "out", tmp_path / "again", **toy)
-    assert [each.stats["doubts"]["suspect_gold"] for each in (before, after)] == [1, 0]
+    measure(tmp_path / "out", tmp_path / "again", **toy)
+    assert row_of(tmp_path / "measure")["rival_answer"] == "104"
     for row in (row_of(tmp_path / "out"), row_of(tmp_path / "again")):
         assert (row["doubt"], row["rival_answer"], row["band"], row["answer"]) == (None, None, "unsolved", "140")
 

@@ -56,7 +56,8 @@ def has_gold(gold):
 
 def test_each_kind_is_listed_with_what_it_takes_to_decide(toy, server, tmp_path):
     conflict = [{"question": "What is 6 times 7?", "answer": gold} for gold in ("42", "41", "42")]
-    rows = write_jsonl(tmp_path / "in.jsonl", [*with_a_wrong_gold(4)[2:], *conflict, REWORDED])
+    easy = sums(15, start=8)[::5]
+    rows = write_jsonl(tmp_path / "in.jsonl", [*with_a_wrong_gold(4)[2:], *easy, *conflict, REWORDED])
     curate(rows, tmp_path / "curate", against=write_jsonl(tmp_path / "exam.jsonl", EXAM))
     server.script = lambda request: (
         prompt_of(request).startswith(("Here is", "People")) and saying(request, "Hm", "length")
@@ -65,8 +66,8 @@ def test_each_kind_is_listed_with_what_it_takes_to_decide(toy, server, tmp_path)
     measure(tmp_path / "augment", tmp_path / "measure", **toy)
     export(tmp_path / "measure", tmp_path / "export")
     counts = review(tmp_path / "export", tmp_path / "sheet.csv")
-    assert counts == {"suspect_gold": 1, "conflicting_answers": 2, "doubtful": 1, "undetermined": 2}
-    suspect, one, other, doubtful, rewrite, _ = lines = lines_of(tmp_path / "sheet.csv")
+    assert counts == {"suspect_gold": 1, "conflicting_answers": 2, "doubtful": 1, "undetermined": 5}
+    suspect, one, other, doubtful, rewrite, *_ = lines = lines_of(tmp_path / "sheet.csv")
     assert (suspect["question"], suspect["gold"], suspect["rival_answer"]) == (f"'{WRONG}", "'140", "'104")
     assert "\\boxed{104}" in suspect["rollout"]
     assert "\\boxed{140}" in suspect["solution"]

@@ -46,6 +46,7 @@ class Augment(Stage[AugmentSettings, RewriteFigures]):
     settings = AugmentSettings
     figures = RewriteFigures
     main_settings = ("aspects", "target", "model", "base_url", "policy.model", "trial")
+    headline_has_reasons = False
     model_is_policy = False
     next_command = "measure"
     row_samples = REWRITE_SAMPLES

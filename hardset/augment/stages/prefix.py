@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from hardset.augment.settings import PrefixSettings
-from hardset.curate.stage import RowSample, Section, Stage, counted, tallied
+from hardset.curate.stage import RowSample, Section, Stage, counted
 from hardset.data.figures import Count, StageFigures, Tallies
 from hardset.rollout.streams import SELECT
 
@@ -33,7 +33,11 @@ class Prefix(Stage[PrefixSettings, PrefixFigures]):
     row_samples = (RowSample("Guided copies", column="prefix_origin", most=4),)
 
     def summary(self, manifest: "Manifest", figures: PrefixFigures) -> Iterable[str]:
-        return tallied("prefixes", figures.prefixes)
+        searched, fallbacks = figures.prefixes.get("search", 0), figures.prefixes.get("fallback", 0)
+        if searched or fallbacks:
+            yield f"the search found a prefix that helps for {counted(searched, 'problem')}."
+        if fallbacks:
+            yield f"it found none for {fallbacks:,}, which were given a short one all the same."
 
     def headline(self, manifest: "Manifest", figures: PrefixFigures) -> list[str]:
         searched = figures.prefixes.get("search", 0)

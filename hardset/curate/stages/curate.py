@@ -83,9 +83,7 @@ class Curate(Stage[CurateSettings, CurateFigures]):
             yield "to switch a filter off: --allow REASON"
 
     def headline(self, manifest: "Manifest", figures: CurateFigures) -> list[str]:
-        since = tallied("since the previous version", figures.previous.model_dump()) if figures.previous else []
-        held_out = manifest.rows_by_split().get("validation")
-        return [*since, f"held out {counted(held_out, 'problem')} to score a model on."] if held_out else since
+        return tallied("since the previous version", figures.previous.model_dump()) if figures.previous else []
 
     def advice(self, folder: Path, manifest: "Manifest", figures: CurateFigures) -> Iterator[Advice]:
         yield from doubtful_advice(folder, figures)

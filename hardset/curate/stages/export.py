@@ -60,7 +60,9 @@ class Export(Stage[ExportSettings, ExportFigures]):
             yield f"the input's own columns that are in it (see --drop-columns): {', '.join(manifest.passed_through)}"
 
     def headline(self, manifest: "Manifest", figures: ExportFigures) -> list[str]:
-        return tallied(f"rows for {manifest.settings['format']}", figures.rows)
+        held_out = manifest.rows_by_split().get("validation")
+        of_which = f", of which {held_out:,} are held out" if held_out else ""
+        return [line + of_which for line in tallied(f"rows for {manifest.settings['format']}", figures.rows)]
 
     def advice(self, folder: Path, manifest: "Manifest", figures: ExportFigures) -> Iterator[Advice]:
         yield Advice("check", "To share the set, see first what would be put on the Hub.", _to_publish(folder))

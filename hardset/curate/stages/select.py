@@ -51,6 +51,7 @@ class Select(Stage[SelectSettings, SelectFigures]):
     settings = SelectSettings
     figures = SelectFigures
     main_settings = ("where", "top", "by", "per", "quota")
+    headline_has_reasons = False
     stands_anywhere = True
     is_planned_on_a_sample = False  # it is quick, and a sample may have none of the rows that a rule asks for
 

@@ -15,6 +15,7 @@ from hardset.curate.overlap.duplicates import wording
 from hardset.data.doubtful import DOUBTFUL_SCHEMA
 from hardset.data.problem import Problem
 from hardset.data.step import Record, Step, Test, as_problem
+from hardset.difficulty.standing import DISPUTE_COLUMNS, is_disputed, is_reliable
 from hardset.errors import HardsetError, brief
 from hardset.review import decisions as findings
 from hardset.review.amender import is_its_parents_problem
@@ -93,12 +94,15 @@ class SheetBuilder:
     def _suspects(self) -> Iterator[Item]:
         """Yield the rows whose gold is suspect.
 
-        A range of pass rates or a selection by band drops most suspects, so those are listed too.
+        A range of pass rates or a selection by band drops most suspects, so those are listed too. If the policy is
+        reliable, so are the golds that it disputes in spite of their solutions.
         """
-        is_suspect = _equal("doubt", findings.SUSPECT_GOLD)
-        rows = [(self._last, row) for row in self._last.where("data", ["doubt"], is_suspect)]
+        tests = [_equal("doubt", findings.SUSPECT_GOLD), *([is_disputed] if self._has_a_reliable_policy() else [])]
         may_return = findings.OUT_OF_RANGE | findings.NOT_SELECTED
-        rows += [(step, row) for step, row in self._dropped(["doubt"], is_suspect) if row["reason"] in may_return]
+        rows = []
+        for test in tests:
+            rows += [(self._last, row) for row in self._last.where("data", DISPUTE_COLUMNS, test)]
+            rows += [(step, row) for step, row in self._dropped(DISPUTE_COLUMNS, test) if row["reason"] in may_return]
         ids = {row["id"] for _, row in rows}
         for step, row in rows:
             problem = as_problem(row)
@@ -110,6 +114,12 @@ class SheetBuilder:
                 )
                 fate = f" It was dropped as {row['reason']}." if row["is_dropped"] else ""
                 yield Item(findings.SUSPECT_GOLD, problem, step, evidence + fate)
+
+    def _has_a_reliable_policy(self) -> bool:
+        """Judge it on the first stage that has its counts, before any selection."""
+        policy = self._last.manifest.policy
+        first = next((step for step in self._steps if step.folder and step.manifest.has_policy(policy)), None)
+        return bool(first and is_reliable(first))
 
     def _conflicts(self) -> Iterator[Item]:
         """Yield the copies of each question that has conflicting golds, together, and each with another beside it."""
