@@ -7,6 +7,7 @@ DATA is as for the other benchmarks. Each workload is that of the benchmark name
 fresh process on one core. The two take turns, and the figure is the median of the rounds' ratios.
 """
 
+import compileall
 import json
 import os
 import subprocess
@@ -73,6 +74,8 @@ def cost_in(checkout, workload, data, folder):
 def main(data, release, rounds):
     import curating
 
+    for checkout in (HERE, release):  # as installing does, or each run would be timed compiling its source
+        compileall.compile_dir(checkout / "hardset", quiet=1)
     worst = 0
     with TemporaryDirectory() as folder:
         subprocess.run([sys.executable, curating.__file__, data, "write", "50000"], cwd=folder, check=True)

@@ -4,6 +4,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hardset.curate.choosing import Choice
@@ -32,6 +33,25 @@ _BATCH_BYTES, _ROW_BYTES = 1 << 20, 400
 _MOST_LISTED = 100
 
 
+class _StoredRows:
+    """Keeps the input's rows on disk. They are stored as plain tuples, which pickle much faster than named ones."""
+
+    def __init__(self, folder: Path) -> None:
+        self._rows: DiskList[tuple[str, Problem, RowError | None]] = DiskList(folder)
+
+    def append(self, row: LocatedRow) -> None:
+        self._rows.append((row.where, row.problem, row.fault))
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, place: int) -> LocatedRow:
+        return LocatedRow._make(self._rows[place])
+
+    def close(self) -> None:
+        self._rows.close()
+
+
 def curate(source: Source, out: Output, session: Session, settings: CurateSettings) -> CurateFigures:
     """Screen the rows, drop duplicates and benchmarks' problems, and then choose the sample and the split."""
     weights = weights_of(source.mixed, settings.weights)
@@ -42,7 +62,7 @@ def curate(source: Source, out: Output, session: Session, settings: CurateSettin
 
         benchmarks = Benchmarks(settings.against, settings.contamination_threshold, out)
     grader = session.grader
-    stored: DiskList[LocatedRow] = DiskList(out.scratch)
+    stored = _StoredRows(out.scratch)
     duplicates = Duplicates(stored.__getitem__, grader, settings.similarity, settings.allow, out.review)
     screen = Screen(grader, settings.allow, settings.max_characters, settings.filter or (), out.review)
     own_splits: set[str] = set()

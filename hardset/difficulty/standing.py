@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hardset.data.step import Step
-from hardset.difficulty.gradients import LiveGroupEstimator
+
+if TYPE_CHECKING:
+    from hardset.difficulty.gradients import LiveGroupEstimator
 
 DISPUTE_COLUMNS = ("doubt", "rival_answer", "parent_id")
 _RIGHT_FOR_EACH_WRONG = 3
@@ -29,6 +31,8 @@ class Standing(NamedTuple):
 
 def standing(measured: Step, latest: Step, group_size: int) -> Standing | None:
     """Compare the latest rows with those of the stage that measured them. Return None if none has counts."""
+    from hardset.difficulty.gradients import LiveGroupEstimator  # scipy is slow to import
+
     raw, everything, now = LiveGroupEstimator(), LiveGroupEstimator(), LiveGroupEstimator()
     for part in ("data", "rejected"):
         for table in _counts(measured, part):
@@ -81,7 +85,7 @@ def _counts(step: Step, part: str) -> Iterable[pa.Table]:
     return (table.filter(_IS_MEASURED_FOR_TRAINING) for table in step.tables(part, _COLUMNS))
 
 
-def _add(share: LiveGroupEstimator, table: pa.Table) -> None:
+def _add(share: "LiveGroupEstimator", table: pa.Table) -> None:
     if "partial_rewards" in table.column_names:  # shards of format 1 lack it
         has_partial_rewards = pc.field("partial_rewards").is_valid()
         for row in table.filter(has_partial_rewards).to_pylist():

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Self
 
 from hardset.data.problem import Doubt, Problem
@@ -11,6 +12,11 @@ from hardset.errors import brief
 from hardset.rollout.solver import TRUNCATED
 from hardset.tasks.lookup import task_of
 from hardset.verify.verdict import Grade
+
+
+@lru_cache(maxsize=4096)
+def _shortened(answer: str) -> str:
+    return brief(answer, 200)
 
 
 @dataclass(slots=True)
@@ -45,14 +51,17 @@ class Tally:
 
     def add(self, problem: Problem, grades: Sequence[Grade]) -> Self:
         self.rollouts += len(grades)
-        verdicts = [each.verdict for each in grades]
-        self.successes += verdicts.count("correct")
-        self.truncated += verdicts.count(TRUNCATED.verdict)
-        self.partial_rewards += [each.credit for each in grades if each.credit]
-        if not task_of(problem).is_solved_by_a_program:
-            answers = Counter([each.detail for each in grades if each.verdict == "wrong" and each.detail])
-            for answer, votes in answers.items():
-                self.wrong[brief(answer, 200)] += votes
+        has_answers = not task_of(problem).is_solved_by_a_program
+        for grade in grades:
+            if grade.verdict == "correct":
+                self.successes += 1
+            elif grade.verdict == TRUNCATED.verdict:
+                self.truncated += 1
+            elif has_answers and grade.verdict == "wrong" and grade.detail:
+                answer = _shortened(grade.detail)
+                self.wrong[answer] = self.wrong.get(answer, 0) + 1
+            if grade.credit:
+                self.partial_rewards.append(grade.credit)
         return self
 
     @property

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from itertools import chain, zip_longest
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from hardset.data.manifest import Tokens
 from hardset.data.problem import Problem
@@ -29,6 +29,14 @@ _AT_ONCE = 20_000
 """Responses with fewer characters than this, in all, take less time to grade than to hand to a thread."""
 _FAILURES_IN_A_ROW = 20
 """A user's grader that fails on so many rows, with none graded in between, is broken, and buying stops."""
+_MOST_CACHED = 1024
+
+
+class _Keys(NamedTuple):
+    problem: Problem
+    """It is held, so that no other object can take its place in memory while that is the cache's key."""
+    request: Request
+    grader_key: bytes
 
 
 class Solver:
@@ -39,8 +47,7 @@ class Solver:
         self._templates = templates
         self._grader = grader
         self._threads = threads
-        self._latest_problem: Problem | None = None
-        self._latest_keys: tuple[Request, bytes] | None = None
+        self._latest: dict[int, _Keys] = {}
         self._grader_failures = 0
         self.unanswered = 0
         """The number of samples that held no answer or program."""
@@ -82,12 +89,19 @@ class Solver:
         return await asyncio.wrap_future(self._threads.submit(check, problem, self._grader))
 
     def _keys(self, problem: Problem) -> tuple[Request, bytes]:
-        """Return the problem's request, and the grader's key for it. Those of the latest problem are cached."""
-        if self._latest_keys is None or self._latest_problem is not problem:
+        """Return the problem's request, and the grader's key for it.
+
+        Those of the latest problems are cached, as stopping early comes back to each many times.
+        """
+        known = self._latest.get(id(problem))
+        if known is None:
             request = request_for(problem, self._templates, self.sampler.conditions)
-            self._latest_keys = request, self._grader.key(problem)
-            self._latest_problem = problem
-        return self._latest_keys
+            known = self._latest[id(problem)] = _Keys(problem, request, self._grader.key(problem))
+            if len(self._latest) > _MOST_CACHED:
+                del self._latest[next(iter(self._latest))]
+            if problem.images or problem.tests:  # these may be large, so no other problem is kept beside it
+                self._latest = {id(problem): known}
+        return known.request, known.grader_key
 
     async def _known(self, problem: Problem, n: int, stream: str, start: int) -> dict[int, list[Any]]:
         """Return the fields of each stored `Outcome`, by the sample's index."""

@@ -1,6 +1,7 @@
 """What several math filters look for in the text of a question or a gold."""
 
 import re
+from functools import lru_cache
 
 from hardset.data.problem import Problem
 
@@ -16,9 +17,16 @@ DRAWING = re.compile(f"{_ASYMPTOTE}|{_TIKZ}", re.DOTALL)
 _MARKUP = re.compile(r"\\(?:text\w*|math\w+|mbox|boxed|operatorname)\b|\\[ ,;!]|[${}*~]")
 
 
+_in_lower_case = lru_cache(maxsize=1)(str.lower)  # each filter asks in turn
+
+
 def mentions(problem: Problem, *words: str) -> bool:
     """Test quickly for any of some lower-case words, which spares most problems a slow pattern."""
-    return any(map(problem.question.lower().__contains__, words))
+    question = _in_lower_case(problem.question)
+    for word in words:  # noqa: SIM110 (this runs several times for every row, and a loop is faster than any)
+        if word in question:
+            return True
+    return False
 
 
 def plain(text: str) -> str:

@@ -42,7 +42,7 @@ _DETAIL = (
 
 
 _WORDS = Lexicon(lambda token: token not in _FILLER)
-_MATH = Lexicon(lambda token: token[0] in "0123456789\\+-*/^=<>!%|")
+_MATH = re.compile(r" ([0-9\\+\-*/^=<>!%|]\S*)")  # a token that is a number, a LaTeX command or an operator
 
 
 class _NearCopy(NamedTuple):
@@ -67,8 +67,8 @@ class _Text(NamedTuple):
             columns = {name: value for name, value in problem.extra.items() if name.lower() not in _ROW_NUMBERS}
             whole = digest([problem.question, columns])
             return cls(whole, [whole])
-        found = stretches(question)
-        return cls(_WORDS.spell(found) or question, _MATH.spell(found).split())
+        words = _WORDS.spell(stretches(question))
+        return cls(words or question, _MATH.findall(f" {words}"))
 
     def pairs(self) -> list[str]:
         words = self.words.split()

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from functools import lru_cache
 
 from hardset.verify.math.quantities import NUMBER_WORDS, SINGLE_NUMBER_WORDS, word_value
 
@@ -87,12 +86,11 @@ def stretches(question: str) -> list[str]:
         text = _FRACTION.sub(lambda parts: f" {parts[1] or parts[2]}/{parts[3] or parts[4]} ", text)
     if "{" in text:
         text = _LONE_BRACES.sub(lambda inside: f" {inside[1]} ", text)
-    if "hundred" in text or "thousand" in text or _COMPOUND.search(text):
+    if "hundred" in text or "thousand" in text or ("ty" in text and _COMPOUND.search(text)):
         text = NUMBER_WORDS.sub(lambda words: str(word_value(words[0])), text)
     return text.split()
 
 
-@lru_cache(maxsize=256)  # each lexicon asks in turn
 def _tokens_of(text: str) -> tuple[str, ...]:
     word = text[:-1] if text[-1] in ".,?" else text
     if word.isascii() and (word.isalpha() or word.isdigit()):  # most stretches are one token

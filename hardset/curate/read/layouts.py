@@ -171,6 +171,9 @@ class Layout:
         damage.check_backslashes(question, answer)
         if self.table.has_semicolons or self.decimal_mark:
             answer = golds.with_decimal_point(answer, self.decimal_mark)
+        if isinstance(answer, str) and answer.isdigit() and answer.isascii():  # most golds, which need no more care
+            gold, solution = golds.gold_and_solution(answer, _solution(values.get("solution")))
+            return Problem.new(question, gold, solution=solution or None, **shared)
         written = in_plain_form(WrittenGold(answer, question, self.lists_are(values.get("answer"))))
         gold, solution = golds.gold_and_solution(written.value, _solution(values.get("solution")))
         if not (self.choices and self.choices.columns):  # an option may well be a date or a dash
