@@ -37,6 +37,8 @@ class _Keys(NamedTuple):
     """It is held, so that no other object can take its place in memory while that is the cache's key."""
     request: Request
     grader_key: bytes
+    first_ungraded: dict[str, int]
+    """For each stream in which the store lacked the last verdicts asked for, the index that follows those."""
 
 
 class Solver:
@@ -88,7 +90,7 @@ class Solver:
         """Run a check that uses the grader, without holding up other rows."""
         return await asyncio.wrap_future(self._threads.submit(check, problem, self._grader))
 
-    def _keys(self, problem: Problem) -> tuple[Request, bytes]:
+    def _keys(self, problem: Problem) -> _Keys:
         """Return the problem's request, and the grader's key for it.
 
         Those of the latest problems are cached, as stopping early comes back to each many times.
@@ -96,25 +98,31 @@ class Solver:
         known = self._latest.get(id(problem))
         if known is None:
             request = request_for(problem, self._templates, self.sampler.conditions)
-            known = self._latest[id(problem)] = _Keys(problem, request, self._grader.key(problem))
+            known = self._latest[id(problem)] = _Keys(problem, request, self._grader.key(problem), {})
             if len(self._latest) > _MOST_CACHED:
                 del self._latest[next(iter(self._latest))]
             if problem.images or problem.tests:  # these may be large, so no other problem is kept beside it
                 self._latest = {id(problem): known}
-        return known.request, known.grader_key
+        return known
 
     async def _known(self, problem: Problem, n: int, stream: str, start: int) -> dict[int, list[Any]]:
         """Return the fields of each stored `Outcome`, by the sample's index."""
         if not self._grader.is_cacheable:
             return {}
-        async with self.sampler.store_lock:
-            request, task = self._keys(problem)
-            return self.sampler.store.outcomes(request, stream, task, n, start)
+        keys = self._keys(problem)
+        found: dict[int, list[Any]] = {}
+        if keys.first_ungraded.pop(stream, None) != start:  # or the store has none of these either
+            async with self.sampler.store_lock:
+                found = self.sampler.store.outcomes(keys.request, stream, keys.grader_key, n, start)
+        if not (found or task_of(problem).is_slow_to_grade):
+            keys.first_ungraded[stream] = n
+        return found
 
     async def _graded(
         self, problem: Problem, n: int, stream: str, start: int, known: dict[int, list[Any]], most: int = 0
     ) -> list[tuple[Completion, Grade]]:
-        request, task = self._keys(problem)
+        keys = self._keys(problem)
+        request, task = keys.request, keys.grader_key
         samples = await self.sampler.sample_of(request, n, stream, start, most)
         finished = [(index, sample) for index, sample in enumerate(samples, start) if not sample.truncated]
         stored = (

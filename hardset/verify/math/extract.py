@@ -13,6 +13,7 @@ _TAIL = 2000
 """How much of the end of a reply is searched for an answer in plain text."""
 
 _BOX = re.compile(r"\\(?:boxed|fbox|framebox)(?:\s{0,9}(\{)| ([^\s$]+))")
+_PLAIN_TO_THE_CLOSE = re.compile(r"([^{}\\]{0,200}+)\}")  # the "42}" of \boxed{42}
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _UNBROKEN = re.compile(r"\A[!-~]*")
 _NAME_BEFORE = re.compile(r"(?<![\w\\])([a-zA-Z](?:_\w|_\{\w+\})?)\s*=\s*\Z")
@@ -85,6 +86,8 @@ def tagged_answer(reply: str) -> str | None:
 def _read_box(text: str, opening: re.Match[str]) -> Span | None:
     if without_braces := opening[2]:  # \boxed 5
         return Span(*opening.span(), without_braces.rstrip(".,"))
+    if plain := _PLAIN_TO_THE_CLOSE.match(text, opening.end()):  # most boxes hold no brace and no command
+        return Span(opening.start(), plain.end(), plain[1].strip())
     depth = 1
     for brace in _BRACE.finditer(text, opening.end(), opening.end() + 20_000):
         depth += {"{": 1, "}": -1}.get(brace[0], 0)
@@ -105,7 +108,7 @@ def _final_boxes(text: str, parts: int) -> list[Span]:
         before = text[max(box.start - 20, 0) : box.start]
         if DENIED.search(before):
             continue
-        if re.search(r"[$=(] ?-\Z", before):
+        if before.endswith("-") and re.search(r"[$=(] ?-\Z", before):
             box = box._replace(start=box.start - 1, text=f"-({box.text})")
         # The parts of an answer may be boxed a sentence apart, unless the last box lists them itself.
         is_whole = chosen and (len(chosen) >= parts or len(split(normalise(chosen[-1].text[:_TAIL]), LIST)) > 1)
