@@ -41,7 +41,9 @@ class Saving(NamedTuple):
 
     def in_words(self) -> str:
         times = f", or {self.fixed / self.used:.1f} times as many" if self.fixed >= 1.05 * self.used else ""
-        return f"Sampled {self.used:,} rollouts. The full count for every problem would be {self.fixed:,}{times}."
+        return (
+            f"Measuring took {self.used:,} rollouts. The full count for every problem would be {self.fixed:,}{times}."
+        )
 
 
 class Verdict(NamedTuple):
@@ -85,7 +87,7 @@ class Verdict(NamedTuple):
         tokens = self.bought.prompt + self.bought.completion
         price = "" if self.dollars is None else f", for ${self.dollars:,.4f}"
         reused = f" The store supplied {self.reused.samples:,} more at no cost." if self.reused.samples else ""
-        return f"Bought {counted(self.bought.samples, 'sample')} with {tokens:,} tokens{price}.{reused}"
+        return f"The stages bought {counted(self.bought.samples, 'sample')} with {tokens:,} tokens{price}.{reused}"
 
 
 def verdict_on(steps: Sequence[Step]) -> Verdict:

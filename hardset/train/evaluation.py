@@ -79,7 +79,7 @@ def evaluate(source: Suite, out: Output, session: Session, settings: EvalSetting
         with closing(done):
             done = sweep(solver, done.drain())
     found: dict[str, list[_Results]] = defaultdict(list)
-    is_seen = False
+    is_seen, are_all_held_out = False, True
     with closing(done):
         for benchmark, (problem, fault), results in done.drain():
             if fault:
@@ -87,6 +87,7 @@ def evaluate(source: Suite, out: Output, session: Session, settings: EvalSetting
                 continue
             both = _Results(*results)
             found[benchmark].append(both)
+            are_all_held_out &= problem.is_held_out
             is_seen |= problem.split == "train" or (problem.phase is not None and not problem.is_held_out)
             own, baseline = both
             counts: dict[str, Any] = {name: getattr(own, name) for name in ("rollouts", "successes", "truncated")}
@@ -100,7 +101,8 @@ def evaluate(source: Suite, out: Output, session: Session, settings: EvalSetting
         out.notes.append(f"Problems that are left out of the scores, for the reasons above: {left_out:,}.")
     if is_seen:
         out.notes.append("Warning: these rows were prepared for training. Hold some out with curate --validation.")
-    return EvalFigures(scores=[_score(name, sets, settings.pass_at, bool(settings.grader)) for name, sets in groups])
+    scores = [_score(name, sets, settings.pass_at, bool(settings.grader)) for name, sets in groups]
+    return EvalFigures(scores=scores, held_out=are_all_held_out or None)
 
 
 async def _attempted(item: _Item, solver: Solver, rollouts: int) -> _Item:

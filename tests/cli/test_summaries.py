@@ -45,7 +45,7 @@ def test_a_whole_run_fits_thirty_lines_and_agrees_with_its_json_and_report(recip
     assert values["live_groups"]["now"] > 1.5 * values["live_groups"]["raw"]
     for text in (short, (tmp_path / "run" / "report.html").read_text()):
         assert f"Expect {values['live_groups']['now']:.0%} of its groups" in text
-        assert f"Sampled {values['rollouts']['used']:,} rollouts" in text
+        assert f"Measuring took {values['rollouts']['used']:,} rollouts" in text
         assert "This set is a good fit for toy." in text
 
 

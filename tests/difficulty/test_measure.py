@@ -126,7 +126,7 @@ def test_bad_settings(problems, toy, tmp_path, settings, message):
 
 def test_the_command_says_what_it_saved(problems, server, tmp_path):
     result = hardset("measure", problems, "--out", tmp_path / "out", "--model", "toy", "--base-url", server.url)
-    assert f"Sampled {len(server.sold)} rollouts. The full count for every problem would be 160" in result.stdout
+    assert f"Measuring took {len(server.sold)} rollouts. The full count for every problem would be 160" in result.stdout
     assert "of its groups of 8 to be live" in result.stdout
 
 

@@ -54,9 +54,9 @@ class Score(Figures):
             if found
         }
 
-    def in_words(self, is_named: bool) -> str:
+    def in_words(self, is_named: bool, is_held_out: bool) -> str:
         accuracy = {role: estimates["pass@1"] for role, estimates in self.estimates().items()}
-        problems = counted(self.problems, "problem")
+        problems = counted(self.problems, "held-out problem" if is_held_out else "problem")
         subject = f"accuracy on {self.benchmark} ({problems})" if is_named else f"accuracy on {problems}"
         model, change = accuracy["model"], accuracy.get("change")
         if change is None:
@@ -70,6 +70,8 @@ class Score(Figures):
 
 class EvalFigures(StageFigures):
     scores: list[Score]
+    held_out: bool | None = None
+    """It is set if every problem is of a validation split."""
 
 
 class Evaluate(Stage[EvalSettings, EvalFigures]):
@@ -126,7 +128,7 @@ class Evaluate(Stage[EvalSettings, EvalFigures]):
     def headline(self, manifest: "Manifest", figures: EvalFigures) -> list[str]:
         """Give each benchmark's score or, if there are many, only their mean."""
         shown = figures.scores if len(figures.scores) <= _MOST_IN_A_HEADLINE else figures.scores[-1:]
-        return [score.in_words(is_named=len(figures.scores) > 1) for score in shown]
+        return [score.in_words(is_named=len(figures.scores) > 1, is_held_out=bool(figures.held_out)) for score in shown]
 
     def result(self, manifest: "Manifest", figures: EvalFigures) -> list[str]:
         return [line[0].upper() + line[1:] for line in self.headline(manifest, figures)]
