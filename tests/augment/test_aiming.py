@@ -14,7 +14,7 @@ ARITHMETIC = re.compile(r"\$\d+ (?:[-+]|\\times|\\div) \d+\$")
 
 
 def rows(count):
-    """The policy always solves a problem that says "Easy", and never one that says "Hard"."""
+    """Return problems that say "Easy", which the policy always solves, or "Hard", which it never does."""
     words = ["Easy", "Easy", "Easy", "Hard"]
     return [
         {"question": f"{words[n % 4]} case q{n}. Add {300 + n} and {20 + n}.", "answer": str(320 + 2 * n)}
@@ -27,7 +27,8 @@ def policy_that(chance_of, finish_of=lambda prompt, is_right: "stop"):
         prompt = prompt_of(request)
         if prompt.startswith("Rewrite"):
             return reply({"content": f"Here is a story to think about. {prompt.rpartition('Problem: ')[2]}"})
-        gold, whole = 320 + 2 * int(re.search(r"case q(\d+)", prompt)[1]), reply(*[{}] * request.get("n", 1))
+        gold = 320 + 2 * int(re.search(r"case q(\d+)", prompt)[1])
+        whole = reply(*[{}] * request.get("n", 1))
         for choice in whole.body["choices"]:
             is_right = random.Random(f"{prompt}/{request['seed'] + choice['index']}").random() < chance_of(prompt)
             choice["message"] = {"content": rf"\boxed{{{gold if is_right else 1}}}"}
@@ -42,16 +43,16 @@ def is_original(prompt):
 
 
 def weak(prompt):
-    """It manages one step of arithmetic half of the time, and nothing more."""
+    """Return the pass rate of a policy that manages one step of arithmetic half of the time, and nothing more."""
     if is_original(prompt):
         return "Easy" in prompt
-    return 0.5 * (
-        len(ARITHMETIC.findall(prompt)) == 1 and len(re.findall(r"\$[A-Za-z]\$ (?:be|as|for|to|de|st)", prompt)) == 1
-    )
+    definitions = re.findall(r"\$[A-Za-z]\$ (?:be|as|for|to|de|st)", prompt)
+    is_one_step = len(ARITHMETIC.findall(prompt)) == 1 and len(definitions) == 1
+    return 0.5 if is_one_step else 0.0
 
 
 def strong(prompt):
-    """Arithmetic is nothing to it, and it solves any other sub-problem half of the time."""
+    """Return the pass rate of a policy that always solves arithmetic, and any other sub-problem half of the time."""
     if is_original(prompt):
         return "Easy" in prompt
     return 1 if ARITHMETIC.search(prompt) else 0.5
@@ -75,7 +76,8 @@ def test_it_learns_which_rung_suits_the_policy(aim, server, tmp_path, policy, is
     server.script = policy_that(policy)
     figures = aim(80).stats["aim"]
     assert (figures["too_easy"], figures["left_alone"]) == (60, 20)
-    assert figures["landed"] == len(made := children(tmp_path / "out")) >= 55
+    made = children(tmp_path / "out")
+    assert figures["landed"] == len(made) >= 55
     assert figures["landed_in_two_tries"] >= 45
     assert figures["fresh"]["revived"] >= 50
     assert figures["rewrites_rollouts"] < 0.6 * 16 * figures["tries"]
@@ -94,10 +96,13 @@ def test_a_second_run_buys_nothing_whatever_the_concurrency_and_measure_reuses_i
 
 
 def test_a_rewrite_that_fails_only_by_running_out_of_tokens_is_not_harder(aim, server, tmp_path):
-    chance = lambda prompt: "Easy" in prompt if is_original(prompt) else 0.5  # noqa: E731
-    server.script = policy_that(
-        chance, lambda prompt, is_right: "stop" if is_right or is_original(prompt) else "length"
-    )
+    def chance_of(prompt):
+        return "Easy" in prompt if is_original(prompt) else 0.5
+
+    def finish_of(prompt, is_right):
+        return "stop" if is_right or is_original(prompt) else "length"
+
+    server.script = policy_that(chance_of, finish_of)
     assert aim(8, tries=2).stats["aim"]["landed"] == 0
     assert "only_longer" in {row["reason"] for row in rejected(tmp_path / "out")}
 
@@ -125,7 +130,8 @@ def test_the_cap_and_the_plan_cover_it(aim, toy, server, tmp_path):
     server.script = policy_that(weak)
     with pytest.raises(HardsetError, match="stopped at budget_tokens"):
         aim(40, budget_tokens=2600)
-    (recipe := tmp_path / "recipe.toml").write_text('input = "in.jsonl"\n[augment]\ntarget = [0.2, 0.8]\n')
+    recipe = tmp_path / "recipe.toml"
+    recipe.write_text('input = "in.jsonl"\n[augment]\ntarget = [0.2, 0.8]\n')
     server.requests.clear()
     (planned,) = plan(recipe, overrides={"policy": toy})
     assert planned.samples > 100

@@ -23,7 +23,8 @@ def test_there_are_twenty_families_in_six_branches():
 @given(seed=st.integers(0, 2**32))
 def test_brute_force_finds_the_proved_value_and_no_other(family, level, seed):
     kind, rng = FAMILIES[family], Random(seed)
-    drafts = ((value := rng.randint(kind.least, min(kind.most, 60)), kind.draft(value, level, rng)) for _ in range(999))
+    values = (rng.randint(kind.least, min(kind.most, 60)) for _ in range(999))
+    drafts = ((value, kind.draft(value, level, rng)) for value in values)
     value, puzzle = next((value, draft) for value, draft in drafts if draft and set(draft.solved.values) == {value})
     assert brute_force.solve(family, puzzle.statement) == [value], puzzle.statement
     for text in (puzzle.statement, *puzzle.steps, *puzzle.solved.steps):
@@ -67,8 +68,5 @@ def test_a_step_of_arithmetic_comes_to_the_proved_value(family, value, seed):
     if puzzle := ARITHMETIC[family].draft(value, 0, Random(seed)):
         a, sign, b = puzzle.statement.split("$")[3].split()
         a, b = int(a), int(b)
-        assert (
-            [{"+": a + b, "-": a - b, r"\times": a * b, r"\div": QQ(a, b)}[sign]]
-            == list(puzzle.solved.values)
-            == [value]
-        )
+        results = {"+": a + b, "-": a - b, r"\times": a * b, r"\div": QQ(a, b)}
+        assert [results[sign]] == list(puzzle.solved.values) == [value]

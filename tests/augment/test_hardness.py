@@ -26,7 +26,7 @@ def test_agreement_among_few_problems_leaves_doubt():
 
 
 def policy(request):
-    """Solves a parent with the chance (a mod 5) / 4, a story half as often, and a term as often."""
+    """Solve a parent with the chance (a mod 5) / 4, a story half as often, and a term as often."""
     prompt = prompt_of(request)
     if prompt.startswith(("Rewrite", "Below", "That rewrite")):
         return None
@@ -52,20 +52,19 @@ def test_the_change_is_reported_by_aspect_from_fresh_samples(many, settings, toy
     story, term = found["background"], found["term"]
     assert story["problems"] == sum(band["asked"] for band in story["kept_by_band"].values()) == 30
     assert story["change"] == pytest.approx(story["rewrites"] - story["parents"], abs=1e-3)
-    assert story["interval"][0] < -story["parents"] / 2 < story["interval"][1] < 0
-    assert term["interval"][0] < 0 < term["interval"][1]
+    story_low, story_high = story["interval"]
+    term_low, term_high = term["interval"]
+    assert story_low < -story["parents"] / 2 < story_high < 0
+    assert term_low < 0 < term_high
     assert measure(tmp_path / "out", tmp_path / "measure", **toy, rollouts=8).tokens.reused.samples == 0
 
 
 def test_the_share_kept_by_band_shows_that_re_solving_favours_the_easy(many, settings, tmp_path):
     settings |= {"checker": {"rollouts": 2}, "min_preservation": "confirmed", "compare": 40}
     bands = augment(many, tmp_path / "out", **settings).stats["hardness"]["term"]["kept_by_band"]
-    assert (
-        bands["unsolved"]["kept"] / bands["unsolved"]["asked"]
-        < 0.3
-        < 0.8
-        < bands["easy"]["kept"] / bands["easy"]["asked"]
-    )
+    unsolved, easy = bands["unsolved"], bands["easy"]
+    assert unsolved["kept"] / unsolved["asked"] < 0.3
+    assert easy["kept"] / easy["asked"] > 0.8
 
 
 def test_keep_harder_keeps_what_is_harder_and_within_reach(many, settings, toy, server, tmp_path):
@@ -79,7 +78,8 @@ def test_keep_harder_keeps_what_is_harder_and_within_reach(many, settings, toy, 
     assert all(0 < row["successes"] < rows[row["parent_id"]]["successes"] for row in children)
     assert all(row["preservation"] == "undetermined" for row in rejected(tmp_path / "out"))
     # Terms are no harder. Those kept only looked so, and fresh samples say so.
-    assert manifest.stats["hardness"]["term"]["interval"][1] > 0
+    _, high = manifest.stats["hardness"]["term"]["interval"]
+    assert high > 0
 
 
 def test_a_recipe_compares_with_its_policy_and_not_its_reformulator(problems, server, tmp_path):

@@ -55,7 +55,7 @@ def test_a_subproblem_that_changes_nothing_else_is_confirmed_alone(easy, toy, se
 
 
 def checker(parent, child, verdict="same", alone="100 100 100 100"):
-    """A script whose model gives these answers, one to an attempt."""
+    """Return a server script that gives these answers to the parent, the child and the sub-problem alone, in turn."""
     given = {}
 
     def script(request):
@@ -65,7 +65,12 @@ def checker(parent, child, verdict="same", alone="100 100 100 100"):
             return saying(request, reworded) if "Sub-problem:" in prompt else None
         if "Verdict:" in prompt:
             return saying(request, f"Hmm.\n**Verdict:** {verdict}")
-        answers = alone if "What is $k$?" in prompt else parent if prompt.startswith("What") else child
+        if "What is $k$?" in prompt:
+            answers = alone
+        elif prompt.startswith("What"):
+            answers = parent
+        else:
+            answers = child
         left = given.setdefault(prompt, answers.split())
         return reply(*({"content": rf"\boxed{{{left.pop(0)}}}"} for _ in range(request.get("n", 1))))
 
@@ -151,7 +156,8 @@ def test_a_retry_is_told_what_failed_but_never_the_gold(easy, toy, server, tmp_p
 
     def script(request):
         if is_rewriting(request):
-            return saying(request, [*replies, "By day, far from home: What is 4 + 100?"][len(request["messages"]) // 2])
+            attempt = len(request["messages"]) // 2
+            return saying(request, [*replies, "By day, far from home: What is 4 + 100?"][attempt])
         return saying(request, "It is 9.") if "At night" in prompt_of(request) else None
 
     server.script = script

@@ -280,7 +280,8 @@ def test_a_story_is_harmless_and_a_changed_number_is_not(values, data):
         return "Bo has " + ", ".join(map("{} {}".format, numbers, things)) + ". How many things is that?"
 
     place = data.draw(st.integers(0, len(values) - 1))
-    changed = [value + 7 * (index == place) for index, value in enumerate(values)]
+    changed = list(values)
+    changed[place] += 7
     assert reason(question(values), "The fair lasts 9001 days. " + question(values)) is None
     assert reason(question(values), "At the fair, " + question(changed)) in ("number_altered", "number_lost")
 

@@ -78,7 +78,8 @@ def test_each_trainers_reward_reads_its_export_and_hardset_reads_it_back(tmp_pat
             rewards = (reward if format == "trl" else open_r1_reward)(completions=chats, **columns)
         assert rewards == [expected] * 4
     curate(tmp_path / "out" / "data", tmp_path / "back", allow="constant_output")
-    for row in (back := kept(tmp_path / "back")):
+    back = kept(tmp_path / "back")
+    for row in back:
         row["completions"] = row.pop("source_completions")
     assert back == kept(tmp_path / "curate")
 

@@ -111,7 +111,8 @@ def test_a_bad_csv_row_costs_only_itself(read):
 
 def test_odd_values_in_typed_files(read):
     questions = pa.array([b"A", b"\xff", b"C"]).view(pa.string())
-    pq.write_table(pa.table({"question": questions, "answer": pa.array([0.1] * 3, pa.float32())}), sink := io.BytesIO())
+    sink = io.BytesIO()
+    pq.write_table(pa.table({"question": questions, "answer": pa.array([0.1] * 3, pa.float32())}), sink)
     assert [fault.detail[:15] if fault else p.answer for p, fault in read("a.parquet", sink.getvalue())] == [
         "0.1",
         "a.parquet row 2",

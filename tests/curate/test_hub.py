@@ -125,7 +125,12 @@ def test_nothing_changes_in_a_dry_run_or_a_refusal(hub, problems, tmp_path):
 
     hub.before_upload = lambda: 403
     assert "may not write there" in hub.run("publish", "export", "--repo", NAME, "--public").stderr
-    hub.before_upload = lambda: repo.files.update({"theirs": b""}) or 200
+
+    def someone_else_commits():
+        repo.files.update({"theirs": b""})
+        return 200
+
+    hub.before_upload = someone_else_commits
     assert "changed it meanwhile" in hub.run("publish", "export", "--repo", NAME, "--public").stderr
     assert (repo.files, repo.commits) == (old | {"theirs": b""}, 0)
 

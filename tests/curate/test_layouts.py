@@ -59,7 +59,8 @@ def test_instructions_are_stripped_and_the_problem_is_not(read, wrapping, questi
     ],
 )
 def test_an_instruction_that_holds_part_of_the_problem_stays(read, question):
-    assert read(verl(f"{question} Put your answer in $\\boxed{{}}$.", "1"))[0][0].question == question
+    problem, _ = read(verl(f"{question} Put your answer in $\\boxed{{}}$.", "1"))[0]
+    assert problem.question == question
 
 
 def test_a_ground_truth_may_hold_a_solution_or_tests(read):
@@ -73,8 +74,10 @@ def test_a_ground_truth_may_hold_a_solution_or_tests(read):
 
 
 def test_rival_columns_must_agree(read):
-    assert read({"question": "Q  1", "problem": "Q 1", "answer": "$2$", "final_answer": ["2"]})[0][1] is None
-    assert read({"question": None, "problem": "Q", "answer": "2"})[0][0].question == "Q"
+    _, fault = read({"question": "Q  1", "problem": "Q 1", "answer": "$2$", "final_answer": ["2"]})[0]
+    assert fault is None
+    problem, _ = read({"question": None, "problem": "Q", "answer": "2"})[0]
+    assert problem.question == "Q"
     with pytest.raises(HardsetError, match=r"'question' or in 'problem'; its columns are .*--question-column"):
         read({"question": "Q", "problem": "R", "answer": "2"})
     with pytest.raises(HardsetError, match="'answer' or in 'ground_truth'"):
@@ -103,6 +106,8 @@ def test_codecontests(tmp_path):
 
 
 class Opens:
+    """An object that creates a file when it is unpickled."""
+
     def __init__(self, path):
         self.path = path
 

@@ -22,8 +22,14 @@ ROOTS = r"The equation $x^2 - 17x + \frac{3}{4} = 0$ has two real roots. Find th
 
 @pytest.fixture
 def dropped(tmp_path):
-    def dropped(*pairs, **settings):
-        rows = [pair if isinstance(pair, dict) else {"question": pair[0], "answer": pair[1]} for pair in pairs]
+    def as_row(problem):
+        if isinstance(problem, dict):
+            return problem
+        question, answer = problem
+        return {"question": question, "answer": answer}
+
+    def dropped(*problems, **settings):
+        rows = [as_row(problem) for problem in problems]
         curate(write_jsonl(tmp_path / "in.jsonl", rows), tmp_path / "out", **settings)
         return [(row["reason"], row["detail"]) for row in rejected(tmp_path / "out")]
 
@@ -69,7 +75,8 @@ def test_copies_that_disagree_are_all_set_aside(dropped, tmp_path):
     rows = [(STORY, ""), (STORY, "1"), (STORY.lower(), "1"), (STORY, "2"), (ROOTS, "1")]
     found = dropped(*rows)
     assert [reason for reason, _ in found] == ["ungradable", *["conflicting_answers"] * 3]
-    assert found[1][1].endswith("1; 2")
+    _, conflict_detail = found[1]
+    assert conflict_detail.endswith("1; 2")
     assert [reason for reason, _ in dropped(*rows, allow="conflicting_answers")] == ["ungradable", *["duplicate"] * 2]
 
 

@@ -17,7 +17,10 @@ from tests.support.files import kept, rejected, sums, write_jsonl
 def read(tmp_path):
     def read(rows, **settings):
         path = tmp_path / "in.jsonl"
-        path.write_bytes(rows) if isinstance(rows, bytes) else write_jsonl(path, rows)
+        if isinstance(rows, bytes):
+            path.write_bytes(rows)
+        else:
+            write_jsonl(path, rows)
         curate(path, tmp_path / "out", **settings)
         return kept(tmp_path / "out")
 

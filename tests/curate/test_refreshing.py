@@ -30,7 +30,7 @@ def version(tmp_path):
 
 
 @pytest.fixture
-def held_out(version):
+def stories(version):
     """Make a first version of two stories, and return the one that was held out and then the other."""
     rows = [{"question": STORY.format(count), "answer": str(3 * count)} for count in (211, 345)]
     sides = version(rows, validation=1)
@@ -54,9 +54,10 @@ def test_new_rows_fill_the_sample_and_the_split(version):
     assert version.manifest.stats["previous"] == {"stayed": 50, "new": 10, "gone": 0}
 
 
-def test_a_new_near_copy_does_not_displace_an_earlier_row(version, held_out):
-    copies = [row | {"question": row["question"].replace("every", "each")} for row in held_out]
-    assert version([*copies, *held_out]) == {held_out[0]["question"]: "validation", held_out[1]["question"]: "train"}
+def test_a_new_near_copy_does_not_displace_an_earlier_row(version, stories):
+    validation_row, train_row = stories
+    copies = [row | {"question": row["question"].replace("every", "each")} for row in stories]
+    assert version([*copies, *stories]) == {validation_row["question"]: "validation", train_row["question"]: "train"}
     assert version.reasons == ["duplicate"] * 2
 
 
@@ -68,28 +69,35 @@ def test_a_new_near_copy_does_not_displace_an_earlier_row(version, held_out):
     ],
     ids=["another answer", "reworded"],
 )
-def test_no_near_copy_of_a_held_out_problem_enters_training(version, held_out, copy_of):
-    sides = version([*held_out, copy_of(held_out[0]), copy_of(held_out[1])], allow="duplicate")
+def test_no_near_copy_of_a_held_out_problem_enters_training(version, stories, copy_of):
+    validation_row, train_row = stories
+    sides = version([*stories, copy_of(validation_row), copy_of(train_row)], allow="duplicate")
     assert version.reasons == ["near_held_out"]
-    assert copy_of(held_out[0])["question"] not in sides
-    assert sides[copy_of(held_out[1])["question"]] == "train"
+    assert copy_of(validation_row)["question"] not in sides
+    assert sides[copy_of(train_row)["question"]] == "train"
 
 
-def test_an_edited_held_out_problem_stays_held_out_even_after_a_version_without_it(version, held_out):
-    version(held_out[1:])
-    edited = held_out[0] | {"question": held_out[0]["question"].replace("every", "each")}
-    assert version([edited, held_out[1]])[edited["question"]] == "validation"
+def test_an_edited_held_out_problem_stays_held_out_even_after_a_version_without_it(version, stories):
+    validation_row, train_row = stories
+    version([train_row])
+    edited = validation_row | {"question": validation_row["question"].replace("every", "each")}
+    assert version([edited, train_row])[edited["question"]] == "validation"
 
 
-def test_a_near_copy_of_what_was_trained_on_is_never_held_out(version, held_out):
-    edited = held_out[1] | {"question": held_out[1]["question"].replace("every", "each")}
-    sides = version([held_out[0], edited, *sums(2)], validation=3)
+def test_a_near_copy_of_what_was_trained_on_is_never_held_out(version, stories):
+    validation_row, train_row = stories
+    edited = train_row | {"question": train_row["question"].replace("every", "each")}
+    sides = version([validation_row, edited, *sums(2)], validation=3)
     assert [question for question, side in sides.items() if side == "train"] == [edited["question"]]
 
 
-def test_an_edited_training_problem_keeps_its_place_in_the_sample(version, held_out):
-    edited = held_out[1] | {"question": held_out[1]["question"].replace("every", "each")}
-    assert set(version([*sums(50), held_out[0], edited], sample=2)) == {held_out[0]["question"], edited["question"]}
+def test_an_edited_training_problem_keeps_its_place_in_the_sample(version, stories):
+    validation_row, train_row = stories
+    edited = train_row | {"question": train_row["question"].replace("every", "each")}
+    assert set(version([*sums(50), validation_row, edited], sample=2)) == {
+        validation_row["question"],
+        edited["question"],
+    }
 
 
 def test_a_split_that_cannot_be_filled_is_warned_of(version):

@@ -223,7 +223,8 @@ def test_every_damaged_row_is_a_reject_that_names_the_damage(tmp_path, name, dam
     with pytest.raises(HardsetError, match="kept no rows"):
         curate(CASES / name, tmp_path / "out")
     details = [row["detail"] for row in rejected(tmp_path / "out")]
-    assert len(details) == len((CASES / name).read_text().splitlines()) - name.endswith(".csv")
+    header_lines = 1 if name.endswith(".csv") else 0
+    assert len(details) == len((CASES / name).read_text().splitlines()) - header_lines
     assert all(any(word in detail for word in damage) for detail in details)
 
 

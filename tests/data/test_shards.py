@@ -76,7 +76,7 @@ def test_a_stage_does_not_hold_the_datasets_text(toy, tmp_path):
     path = write_jsonl(tmp_path / "in.jsonl", [row | {"notes": "x" * 50_000} for row in sums(600)])
     tracemalloc.start()
     curate(path, tmp_path / "out", shard_mb=4)
-    peak = tracemalloc.get_traced_memory()[1]
+    _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < path.stat().st_size / 5
 

@@ -25,7 +25,13 @@ def each_rollout(make):
 
 
 def each_problem(make):
+    """Return one row for each problem, made from its number, its replies' texts, and whether each is right."""
     return [make(a, *map(list, zip(*replies(a), strict=True))) for a in NUMBERS]
+
+
+def reply_text(a, place):
+    text, _ = replies(a)[place]
+    return text
 
 
 def user(a):
@@ -37,6 +43,7 @@ def assistant(text):
 
 
 def harness(a, texts, **more):
+    """Return a line of samples as lm-evaluation-harness logs it."""
     prompt = f"Question: What is 1 + 1?\nAnswer: 2\n\nQuestion: {question(a)}\nAnswer:"
     return {
         "doc_id": a,
@@ -184,7 +191,8 @@ def test_lm_evals_log_likelihoods_are_refused(tmp_path):
 
 
 def test_a_batch_that_trl_logs_at_several_steps_counts_once(problems, tmp_path):
-    (folder := tmp_path / "completions").mkdir()
+    folder = tmp_path / "completions"
+    folder.mkdir()
     for step, numbers in enumerate((NUMBERS[:5], NUMBERS[:5], NUMBERS[5:]), 1):
         lines = [
             {"step": step, "prompt": [user(a)], "completion": [assistant(text)], "format_reward": 1.0}
@@ -287,7 +295,8 @@ def test_what_matches_no_problem_is_listed_and_never_given_to_one_that_it_contai
     strangers = [f"Tom has two hats. {question(1)}", f"{question(1)} Then double it.", "What is 1 + 1000?", "Who am I?"]
     strangers += [f"Hint: it is near {a + 99}. Now solve the problem yourself. {question(a)}" for a in (4, 5)]
     lines = [*(line(question(a)) for a in (1, 2, 3)), *map(line, strangers), line(strangers[0])]
-    (dump := write_jsonl(tmp_path / "dump.jsonl", lines)).write_text(dump.read_text() + "{broken\n")
+    dump = write_jsonl(tmp_path / "dump.jsonl", lines)
+    dump.write_text(dump.read_text() + "{broken\n")
     manifest = ingest(dump, tmp_path / "out", model="theirs", problems=problems)
     rows = kept(tmp_path / "out")
     assert [(row["successes"], row["rollouts"]) for row in rows] == [(1, 1), (0, 1), (0, 1), *[(None, None)] * 7]
@@ -304,7 +313,8 @@ def test_a_question_whose_options_are_in_a_column_is_matched(tmp_path):
     rows = [{"question": "Which is prime?", "choices": [str(a), "4", "6"], "answer": "A"} for a in (2, 3, 5)]
     problems = write_jsonl(tmp_path / "problems.jsonl", rows)
     lines = [row | {"response": f"\\boxed{{{letter}}}"} for row, letter in zip(rows, "ABA", strict=True)]
-    assert [row["successes"] for row in ingested(lines, tmp_path, problems=problems)[1]] == [1, 0, 1]
+    _, found = ingested(lines, tmp_path, problems=problems)
+    assert [row["successes"] for row in found] == [1, 0, 1]
 
 
 def test_programs_are_judged_in_the_sandbox(tmp_path):
@@ -338,7 +348,7 @@ def test_every_later_stage_works_with_no_model(tmp_path):
     assert str(tmp_path) not in card
     sft(tmp_path / "curriculum", tmp_path / "sft", hard_copies=1)
     taught = {row["question"]: row["completion"][0]["content"] for row in kept(tmp_path / "sft")}
-    assert taught == {question(a): replies(a)[a % 5 - 1][0] for a in (1, 2, 3, 6, 7, 8)}
+    assert taught == {question(a): reply_text(a, a % 5 - 1) for a in (1, 2, 3, 6, 7, 8)}
     assert "Step one brings us nearer" in report(tmp_path / "export").read_text()
     shown = hardset("show", tmp_path / "export", question(2)).stdout
     assert "theirs (imported) passed 2 of 4" in shown
@@ -452,4 +462,4 @@ def test_a_reference_is_no_thinking_and_an_end_token_no_part_of_a_reply(tmp_path
     lines = [row | {"reasoning": "By hand.", "output": row["output"] + "<|im_end|>"} for row in verl([4])]
     ingested(lines, tmp_path)
     sft(tmp_path / "out", tmp_path / "sft")
-    assert [row["completion"][0]["content"] for row in kept(tmp_path / "sft")] == [replies(4)[3][0]]
+    assert [row["completion"][0]["content"] for row in kept(tmp_path / "sft")] == [reply_text(4, 3)]

@@ -9,7 +9,7 @@ WORDS = ["Vitamin A", "A prime number", "Both A and B", "None of these"]
 
 
 def named(reply, options=NUMBERS, **settings):
-    """The letters that the reply was read as. The gold must have no part in that."""
+    """Return the letters that the reply was read as, and check that they do not depend on the gold."""
     grades = {letter: grade(reply, letter, options=options, **settings) for letter in "ABCDEFGHIJ"[: len(options)]}
     (detail,) = {each.detail for each in grades.values()}
     assert [letter for letter, each in grades.items() if each] == ([detail] if detail and len(detail) == 1 else [])

@@ -19,7 +19,11 @@ PROBLEMS = [
 
 
 def each(form, options, separator):
-    return separator.join(form.format(L=L, l=L.lower(), n=n + 1, text=options[n]) for n, L in enumerate(LETTERS))
+    """Write each option in a form, where {L} is its capital letter, {l} its small letter and {n} its number."""
+    return separator.join(
+        form.format(L=letter, l=letter.lower(), n=place + 1, text=options[place])
+        for place, letter in enumerate(LETTERS)
+    )
 
 
 OPTIONS = {
@@ -114,7 +118,9 @@ def test_the_other_trainers_get_the_same_reward(curated, tmp_path):
     curated(rows_of())
     export(tmp_path / "out", tmp_path / "verl", format="verl")
     export(tmp_path / "out", tmp_path / "open-r1", format="open-r1")
-    replies, (verl, *_), (open_r1, *_) = ["B", "63", "C", "B or C"], kept(tmp_path / "verl"), kept(tmp_path / "open-r1")
+    replies = ["B", "63", "C", "B or C"]
+    verl, *_ = kept(tmp_path / "verl")
+    open_r1, *_ = kept(tmp_path / "open-r1")
     truth = verl["reward_model"]["ground_truth"]
     assert [verl_reward(verl["data_source"], reply, truth, verl["extra_info"]) for reply in replies] == [1, 1, 0, 0]
     assert open_r1_reward(replies, **columns_of([open_r1] * 4)) == [1, 1, 0, 0]

@@ -60,7 +60,8 @@ def test_a_range_of_pass_rates_goes_by_the_same_line(quiz, toy, tmp_path):
 @pytest.mark.parametrize("is_measured", [False, True])
 def test_a_lucky_guess_does_not_keep_a_problem_from_its_prefix(quiz, toy, tmp_path, is_measured):
     if is_measured:
-        measure(quiz, quiz := tmp_path / "measure", **toy)
+        measure(quiz, tmp_path / "measure", **toy)
+        quiz = tmp_path / "measure"
     prefix(quiz, tmp_path / "out", **toy)
     guided = [row for row in kept(tmp_path / "out") if row["prefix"]]
     assert sum(row["knows"] == 0 for row in guided) >= 16
@@ -75,9 +76,9 @@ def test_a_lucky_guess_is_neither_evidence_for_the_gold_nor_a_lesson(quiz, toy, 
     ]
     bare = write_jsonl(tmp_path / "bare.jsonl", rows)
     curriculum(bare, tmp_path / "phases", **toy, keep=15)
-    assert Counter(row["knows"] for row in kept(tmp_path / "phases") if row["phase"])[0] <= 4
+    assert sum(row["knows"] == 0 for row in kept(tmp_path / "phases") if row["phase"]) <= 4
     sft(bare, tmp_path / "sft", **toy, hard_copies=1)
-    assert Counter(row["knows"] for row in kept(tmp_path / "sft"))[0] <= 4
+    assert sum(row["knows"] == 0 for row in kept(tmp_path / "sft")) <= 4
 
 
 @given(st.integers(1, 200), st.sampled_from([2, 3, 4, 5, 10]))

@@ -15,7 +15,7 @@ STARTS = ["", "```", "```\n", "```python\n", "  ```python\n", "x"]
 
 
 def shapes():
-    """A start, a run of one or a few pieces, and an end that makes a match fail late."""
+    """Return shapes of text: a start, a run of one or a few pieces, and an end that makes a match fail late."""
     rng = random.Random(13)
     runs = PIECES + ["".join(rng.choices(PIECES, k=rng.randint(2, 4))) for _ in range(40)]
     return [(start, run, rng.choice(["", "x", "`x"])) for run in runs for start in ("", rng.choice(STARTS[1:]))]
@@ -28,13 +28,18 @@ def seconds(work, text):
 
 
 def is_linear(work, text_of_length, short=3000):
-    """Quadratic work would take 100 times as long. CPU time, a floor and five tries keep noise from failing it."""
-    texts = text_of_length(short), text_of_length(10 * short)
-    return any(seconds(work, texts[1]) <= 15 * seconds(work, texts[0]) + 0.005 for _ in range(5))
+    """Say whether ten times the text takes at most 15 times as long. Quadratic work would take 100 times as long.
+
+    CPU time, a floor and five tries keep noise from failing it.
+    """
+    short_text, long_text = text_of_length(short), text_of_length(10 * short)
+    return any(seconds(work, long_text) <= 15 * seconds(work, short_text) + 0.005 for _ in range(5))
 
 
 def test_the_measure_tells_quadratic_work_from_linear():
-    assert not is_linear(lambda text: [text.count("b", place) for place in range(len(text))], "a".__mul__, 1500)
+    assert not is_linear(
+        lambda text: [text.count("b", place) for place in range(len(text))], lambda length: "a" * length, 1500
+    )
 
 
 @pytest.mark.parametrize("reads_input", [True, False])
@@ -57,4 +62,4 @@ def test_comparing_output(run):
 
 
 def test_reading_a_huge_integer_that_a_function_returned():
-    assert is_linear(lambda text: loads_result(text, expected="1"), b"7".__mul__, short=50_000)
+    assert is_linear(lambda text: loads_result(text, expected="1"), lambda length: b"7" * length, short=50_000)

@@ -32,17 +32,25 @@ def test_known_faults_of_other_graders(case):
 
 
 def documented_examples():
-    """Rows of docs/grading.md that have the form | rule | gold | accepted | refused |."""
+    """Yield (gold, answer, passes) from docs/grading.md's rows of the form | rule | gold | accepted | refused |."""
     for line in (ROOT / "docs" / "grading.md").read_text().splitlines():
         cells = [[text.replace("\\|", "|") for text in re.findall(r"`([^`]+)`", cell)] for cell in line.split(" | ")]
-        if len(cells) == 4 and len(cells[1]) == 1 and line.startswith("| "):
-            yield from ((cells[1][0], answer, expected) for expected in (True, False) for answer in cells[3 - expected])
+        if len(cells) != 4 or not line.startswith("| "):
+            continue
+        _, golds, accepted, refused = cells
+        if len(golds) == 1:
+            (gold,) = golds
+            yield from ((gold, answer, True) for answer in accepted)
+            yield from ((gold, answer, False) for answer in refused)
 
 
 def test_the_documented_rules_hold():
     examples = list(documented_examples())
     assert len(examples) > 80
-    assert [example for example in examples if grade(boxed(example[1]), example[0]).passed is not example[2]] == []
+    misjudged = [
+        (gold, answer, passes) for gold, answer, passes in examples if grade(boxed(answer), gold).passed is not passes
+    ]
+    assert misjudged == []
 
 
 # gold ; answers that are right ; answers that are wrong. Several are parted by a double bar.
@@ -231,25 +239,30 @@ def test_rationals_are_equal_exactly_when_they_are(a, b, k):
     assert grade(boxed(written), str(a)).passed is (a == b)
 
 
+def compound_expressions(operands):
+    """Return a strategy that joins two expressions into one. Each is a pair of its LaTeX and its exact value."""
+    (left_text, left), (right_text, right) = operands
+    return st.sampled_from(
+        [
+            (f"({left_text})-({right_text})", left - right),
+            (f"-({left_text})^{{2}}+{right_text}", -(left**2) + right),
+            (f"({left_text})\\cdot({right_text})", left * right),
+            (f"\\frac{{{left_text}}}{{({right_text})^2+1}}", left / (right**2 + 1)),
+        ]
+    )
+
+
 EXPRESSIONS = st.recursive(
     st.integers(1, 99).map(lambda n: (str(n), Fraction(n))),
-    lambda inner: st.tuples(inner, inner).flatmap(
-        lambda pair: st.sampled_from(
-            [
-                (f"({pair[0][0]})-({pair[1][0]})", pair[0][1] - pair[1][1]),
-                (f"-({pair[0][0]})^{{2}}+{pair[1][0]}", -(pair[0][1] ** 2) + pair[1][1]),
-                (f"({pair[0][0]})\\cdot({pair[1][0]})", pair[0][1] * pair[1][1]),
-                (f"\\frac{{{pair[0][0]}}}{{({pair[1][0]})^2+1}}", pair[0][1] / (pair[1][1] ** 2 + 1)),
-            ]
-        )
-    ),
+    lambda inner: st.tuples(inner, inner).flatmap(compound_expressions),
     max_leaves=6,
 )
 
 
 @given(EXPRESSIONS)
 def test_arithmetic_is_exact(expression):
-    assert evaluate(expression[0]) == expression[1]
+    text, value = expression
+    assert evaluate(text) == value
 
 
 PIECES = [

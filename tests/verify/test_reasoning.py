@@ -58,7 +58,7 @@ TASKS = {
 
 
 @pytest.mark.parametrize("task", TASKS)
-@pytest.mark.parametrize(("opening", "closing", "end"), MARKS, ids=[marks[0] for marks in MARKS])
+@pytest.mark.parametrize(("opening", "closing", "end"), MARKS, ids=[opening for opening, _, _ in MARKS])
 def test_only_the_reply_is_graded(opening, closing, end, task):
     right, wrong, problem = TASKS[task]
     assert grade(opening + wrong + closing + right + end, **problem)
@@ -66,7 +66,7 @@ def test_only_the_reply_is_graded(opening, closing, end, task):
     assert not grade(opening + right, **problem)
 
 
-@pytest.mark.parametrize(("opening", "closing", "end"), MARKS, ids=[marks[0] for marks in MARKS])
+@pytest.mark.parametrize(("opening", "closing", "end"), MARKS, ids=[opening for opening, _, _ in MARKS])
 def test_the_reply_is_free_of_marks(opening, closing, end):
     thinking, reply = split_reasoning(f"{opening}Add them.{closing}24{end}", with_asked_for=True)
     assert thinking.startswith("Add them.")
@@ -89,7 +89,8 @@ def test_the_reply_is_free_of_marks(opening, closing, end):
     ],
 )
 def test_marks_that_are_missing_repeated_or_mixed(text, reply):
-    assert split_reasoning(text)[1] == reply
+    _, found = split_reasoning(text)
+    assert found == reply
 
 
 def test_the_setting_adds_marks_for_every_reward():

@@ -57,7 +57,10 @@ def seconds(work, text):
 
 
 def is_linear(work, shape, length):
-    """Quadratic work takes 100 times as long. CPU time, a wide bound, a floor and five tries keep noise out of it."""
+    """Say whether ten times the text takes at most 40 times as long. Quadratic work would take 100 times as long.
+
+    CPU time, a wide bound, a floor and five tries keep noise out of it.
+    """
     opening, run, ending = shape
     short, long = (opening + run * (size // len(run)) + ending for size in (length, 10 * length))
     return any(seconds(work, long) <= 40 * seconds(work, short) + 0.02 for _ in range(5))

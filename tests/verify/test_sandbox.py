@@ -23,7 +23,7 @@ DENIED = {"inputs": [""], "outputs": ["denied"]}
 
 
 def attempt(action, **options):
-    """`correct` if the action is refused, and `wrong` if it works."""
+    """Run the action as a graded program. Return `correct` if it is refused, and `wrong` if it works."""
     program = f"import fcntl, os, resource, signal, socket\ntry:\n    {action}\nexcept (OSError, ValueError):\n    print('denied')"
     return grade(program, tests=DENIED, **options).verdict
 
@@ -130,7 +130,9 @@ def descendants(pid):
 
 def is_running(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        _, _, after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")
+        state, *_ = after_name.split()
+        return state != "Z"  # Z is a zombie
     except OSError:
         return False
 

@@ -210,4 +210,5 @@ def test_partial_credit_is_the_share_of_the_tests_that_call_the_program():
 
 def test_a_replys_own_tests_are_not_taken_for_its_program():
     reply = f"```python\n{DOUBLE}\n```\nTo test it:\n```python\ndef test_f():\n    assert f(1) == 2\n```"
-    assert grade(reply, tests=SUITES["functions"][0]).verdict == "correct"
+    tests, _, _ = SUITES["functions"]
+    assert grade(reply, tests=tests).verdict == "correct"

@@ -147,11 +147,12 @@ def test_shares_add_up_to_the_total_and_a_quota_is_read_as_it_was_written(quota,
 
 @pytest.fixture
 def families(tmp_path):
-    """Each of 0 to 3 has a rewrite, 10 more, and a guided copy, 20 more. 3 is held out."""
+    """Write problems 0 to 3, each with a rewrite numbered n + 10 and a guided copy numbered n + 20. 3 is held out."""
     rows = []
     for n, band in enumerate(["unsolved", "unsolved", "easy", "easy"]):
         parent = problem(n, band=band, split="validation" if n == 3 else "train", phase=int(n == 0))
-        rewrite = parent.child("term", f"Say {n} + 100.", band="hard" if n == 2 else "medium", phase=2 * (n == 2))
+        rewrite_band, rewrite_phase = ("hard", 2) if n == 2 else ("medium", 0)
+        rewrite = parent.child("term", f"Say {n} + 100.", band=rewrite_band, phase=rewrite_phase)
         guided = parent.child("prefix", parent.question, prefix="Start.", band="hard", phase=parent.phase)
         rows += [parent, replace(rewrite, extra={"n": n + 10}), replace(guided, extra={"n": n + 20})]
     return written(tmp_path / "families.jsonl", rows)
