@@ -63,7 +63,7 @@ def test_no_modules_import_one_another_in_a_circle():
 
 
 def test_only_its_declaration_knows_a_stage_by_name():
-    """`pipeline/api.py` has a public function for each, which is a promise."""
+    """`pipeline/api.py` is exempt, because the public interface has a function for each stage."""
     folders = [path for folder in ("pipeline", "cli", "data") for path in (ROOT / "hardset" / folder).rglob("*.*")]
     names = "|".join(name for name in STAGES if name not in ("train", "prefix"))  # also a split and a column
     named = rf"""["']({names})["']|stage\W+(==|!=|in)\W+(train|prefix)"""

@@ -81,11 +81,12 @@ def test_pass_rates_are_kept_for_the_same_policy_and_redone_for_another(problems
 
 @pytest.fixture
 def forty(tmp_path):
-    """Eight each with the pass rates 1/4, 1/2, 3/4, 1 and 0."""
+    """Write forty problems: eight at each of the pass rates 1/4, 1/2, 3/4, 1 and 0."""
     return write_jsonl(tmp_path / "in.jsonl", sums(40))
 
 
 def rate(row):
+    """Return the toy model's true pass rate on "What is a + 100?", which is (a % 5) / 4."""
     return int(row["question"].split()[2]) % 5 / 4
 
 

@@ -7,14 +7,19 @@ from hardset.difficulty.stopping import rule
 
 
 def measured(rates, cap):
-    """With the rows that had both a success and a failure apart, and the true rates of those."""
+    """Simulate measuring a problem at each rate.
+
+    Return an estimator of all the problems, an estimator of the mixed ones (those with both a success and a failure),
+    and the mixed ones' true rates.
+    """
     draw, stopping = np.random.default_rng(0), rule(cap, 0.95)
     whole, mixed, their_rates = LiveGroupEstimator(), LiveGroupEstimator(), []
     for rate in rates:
         n = k = 0
         while size := stopping.next_look(n, k):
             n, k = size, k + int(draw.binomial(size - n, rate))
-        whole.add(problem := Problem.new("?", "1", rollouts=n, successes=k))
+        problem = Problem.new("?", "1", rollouts=n, successes=k)
+        whole.add(problem)
         if 0 < k < n:
             mixed.add(problem)
             their_rates.append(rate)

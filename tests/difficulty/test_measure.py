@@ -9,6 +9,7 @@ from tests.support.server import prompt_of, reply, saying
 
 
 def rate(row):
+    """Return the toy model's true pass rate on "What is a + 100?", which is (a % 5) / 4."""
     return int(row["question"].split()[2]) % 5 / 4
 
 

@@ -15,14 +15,14 @@ STEPS = "First take the number.\nNow add a hundred to it.\nCheck the sum with ca
 
 @pytest.fixture
 def bare(tmp_path):
-    """Problems with no solutions. The toy model never solves 5 and 10."""
+    """Write problems that have no solutions. The toy model never solves 5 and 10."""
     rows = [row | {"solution": None} for row in sums(13) if int(row["answer"]) % 5 != 1]
     return write_jsonl(tmp_path / "bare.jsonl", rows)
 
 
 @pytest.fixture
 def strong(server, toy):
-    """It solves all but problem 10."""
+    """Return the settings of a model that solves all but problem 10."""
 
     def script(request):
         if request["model"] == "org/strong":
@@ -132,7 +132,8 @@ def test_the_oracle_is_the_shortest_right_rollout_and_a_reference_comes_first(to
     prefix(tmp_path / "ingest", tmp_path / "out", **toy, rollouts=4, oracle="r1")
     by_reference, by_oracle = (row for row in kept(tmp_path / "out") if row["prefix"])
     assert (by_reference["prefix_oracle"], by_oracle["prefix_oracle"]) == (None, "r1")
-    assert by_oracle["solution"] == replies(3)[2][0].replace("103", "110")
+    shortest_right_reply, _ = replies(3)[2]
+    assert by_oracle["solution"] == shortest_right_reply.replace("103", "110")
     with pytest.raises(HardsetError, match="no other model named 'toy'"):
         prefix(tmp_path / "out", tmp_path / "again", **toy, oracle="toy")
 

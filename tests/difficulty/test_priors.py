@@ -21,7 +21,9 @@ from tests.support.files import HARDSET, kept, rejected, sums, write_jsonl
 CAP = 24
 RANGE = {"min_pass_rate": 0.1, "max_pass_rate": 0.9}
 MODEL = {"model": "replay", "base_url": "http://127.0.0.1/v1", "rollouts": CAP, "samples_per_request": CAP}
-GOALS = [rule(CAP, 0.92).goal, rule(CAP, 0.92, kept=(0.1, 0.9), asks_for_band=False).goal]
+BAND_GOAL = rule(CAP, 0.92).goal
+RANGE_GOAL = rule(CAP, 0.92, kept=(0.1, 0.9), asks_for_band=False).goal
+GOALS = [BAND_GOAL, RANGE_GOAL]
 
 
 def population(size, seed=0):
@@ -70,19 +72,24 @@ def test_a_good_prior_saves_and_a_misleading_one_costs_no_accuracy(goal):
         "shuffled": draw.permutation(other),
         "wrong on a fifth": np.where(draw.random(len(other)) < 0.2, 1 - other, other),
     }
-    found = {name: exactly(rules_for(goal, values.tolist(), rates)[0], rates) for name, values in priors.items()}
+    rollouts, agreement = {}, {}
+    for name, values in priors.items():
+        rules, _ = rules_for(goal, values.tolist(), rates)
+        rollouts[name], agreement[name] = exactly(rules, rates)
     plain, _ = exactly([rule(CAP, 0.92, kept=goal.kept, asks_for_band=goal.asks_for_band)] * len(rates), rates)
-    assert min(agreement for _, agreement in found.values()) > 0.945
-    assert found["good"][0] < 0.85 * plain
-    assert found["inverted"][0] == pytest.approx(found["good"][0], rel=0.02)
-    assert found["shuffled"][0] < 1.1 * plain
+    assert min(agreement.values()) > 0.945
+    assert rollouts["good"] < 0.85 * plain
+    assert rollouts["inverted"] == pytest.approx(rollouts["good"], rel=0.02)
+    assert rollouts["shuffled"] < 1.1 * plain
 
 
 @pytest.mark.parametrize("goal", GOALS)
 def test_intervals_cover_at_every_rate_whatever_the_prior_says(goal):
     rates, other = population(400)
     every_rate = np.linspace(0, 1, 201)
-    for stopping in list(dict.fromkeys(rules_for(goal, other.tolist(), rates)[0]))[::4]:
+    rules, _ = rules_for(goal, other.tolist(), rates)
+    distinct_rules = list(dict.fromkeys(rules))
+    for stopping in distinct_rules[::4]:
         ends = [(chance, stopping.result(n, k), n, k) for n, k, chance in stopping.chances(every_rate)]
         covered = sum(chance * ((end.low <= every_rate) & (every_rate <= end.high)) for chance, end, _, _ in ends)
         assert covered.min() >= 0.95
@@ -116,7 +123,7 @@ def test_the_rule_is_the_cheapest_that_is_as_accurate():
 
 def test_a_small_range_is_not_dropped_whole_for_the_sake_of_agreement():
     full_counts = full_counts_of(np.array([[0.97, 0.03]]), np.array([0.005, 0.3]), CAP)
-    _, expected = informed_rules(GOALS[1], 0.92, full_counts, np.ones(1))
+    _, expected = informed_rules(RANGE_GOAL, 0.92, full_counts, np.ones(1))
     assert expected.missed <= 0.08 * 0.03
 
 
@@ -225,13 +232,15 @@ def test_jobs_of_an_array_decide_as_one_job_does_and_buy_nothing_twice(toy, serv
 
 
 def test_the_curriculum_ranks_as_well_for_fewer_rollouts(pool, tmp_path):
-    rates, found = population(300)[0], {}
+    rates, _ = population(300)
+    rollouts, focus_rate = {}, {}
     for name, settings in (("plain", {}), ("informed", {"prior": "other"})):
         manifest = curriculum(pool, tmp_path / name, **MODEL, keep="30%", **settings)
         focus = [row["phase"] == 1 for row in kept(tmp_path / name)]
-        found[name] = manifest.stats["rollouts"]["used"], rates[focus].mean()
-    assert found["informed"][0] < 0.8 * found["plain"][0]
-    assert found["informed"][1] < found["plain"][1] + 0.01
+        rollouts[name] = manifest.stats["rollouts"]["used"]
+        focus_rate[name] = rates[focus].mean()
+    assert rollouts["informed"] < 0.8 * rollouts["plain"]
+    assert focus_rate["informed"] < focus_rate["plain"] + 0.01
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ RATES = [0.0, 0.01, 0.05, 0.1, 0.2, 0.25, 0.35, 0.5, 0.7, 0.8, 0.9, 0.99, 1.0]
 
 
 def follow(stopping, counts):
-    """Where the rule stops on a run whose successes so far are `counts`."""
+    """Return the rollouts and successes at which the rule stops, given the running totals of successes."""
     n = k = 0
     while size := stopping.next_look(n, k):
         n, k = size, int(counts[size - 1])
@@ -44,15 +44,15 @@ def test_worked_out_exactly_every_rule_covers_and_agrees_with_its_band(cap, conf
 
 def test_more_confidence_buys_agreement_with_rollouts():
     counts = runs(np.random.default_rng(1).beta(0.4, 0.9, (1500, 1)), 64)
-    spent, agreed = [], []
-    for stopping in (rule(64, 0.8), rule(64, 0.92), rule(64, 1.0)):
+    spent, agreed = {}, {}
+    for confidence in (0.8, 0.92, 1.0):
+        stopping = rule(64, confidence)
         ends = [follow(stopping, each) for each in counts]
-        spent.append(np.mean([n for n, _ in ends]))
-        agreed.append(
-            np.mean([stopping.result(*end).band == band(run[-1], 64) for end, run in zip(ends, counts, strict=True)])
-        )
-    assert spent[0] < spent[1] < 32 < spent[2] < 64
-    assert agreed[0] < 0.92 < agreed[1] < agreed[2] == 1
+        spent[confidence] = np.mean([n for n, _ in ends])
+        agrees = [stopping.result(*end).band == band(run[-1], 64) for end, run in zip(ends, counts, strict=True)]
+        agreed[confidence] = np.mean(agrees)
+    assert spent[0.8] < spent[0.92] < 32 < spent[1.0] < 64
+    assert agreed[0.8] < 0.92 < agreed[0.92] < agreed[1.0] == 1
 
 
 def test_a_filter_for_the_unsolved_stops_at_the_first_success_and_never_before():
@@ -64,9 +64,10 @@ def test_a_filter_for_the_unsolved_stops_at_the_first_success_and_never_before()
 
 
 def test_the_interval_for_other_stages_covers_even_when_stopping_tries_to_break_it():
+    def ever_misses(rate, counts):
+        intervals = (anytime_interval(n, int(counts[n - 1])) for n in looks(64))
+        return any(not low <= rate <= high for low, high in intervals)
+
     for rate in RATES:
-        broken = [
-            any(not low <= rate <= high for n in looks(64) for low, high in [anytime_interval(n, int(counts[n - 1]))])
-            for counts in runs(rate, 64, 400)
-        ]
+        broken = [ever_misses(rate, counts) for counts in runs(rate, 64, 400)]
         assert np.mean(broken) <= 0.05

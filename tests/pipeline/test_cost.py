@@ -11,7 +11,7 @@ from tests.support.server import Reply, error
 
 
 def spending(server, usage=True):
-    """Make every sample run to the token limit. Returns the tokens of each request."""
+    """Make every sample run to the token limit, and return a list that collects each request's tokens."""
     spent = []
 
     def script(request):

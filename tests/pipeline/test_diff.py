@@ -3,6 +3,7 @@ import shutil
 from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 import pyarrow.parquet as pq
@@ -31,9 +32,14 @@ def run(name, rows, recipe, **overrides):
     pipeline.run("recipe.toml", name, overrides={key.replace("__", "."): value for key, value in overrides.items()})
 
 
+class Explanation(NamedTuple):
+    cause: str
+    why: str
+
+
 def told(found, kind):
-    """Each change's cause and why, by the number in its question."""
-    return {int(each.question.split()[2]): (each.cause, each.why) for each in found.changes(kind)}
+    """Return the explanation of each change of this kind, by the number in its question."""
+    return {int(each.question.split()[2]): Explanation(each.cause, each.why) for each in found.changes(kind)}
 
 
 def test_a_set_does_not_differ_from_itself():
@@ -85,7 +91,7 @@ def test_a_set_may_have_no_rows():
 
 
 def amendments(*decisions):
-    """Each is the number in a row's question, and its new gold, or None to drop it."""
+    """Write an amendments file from pairs: the number in a row's question, and its new gold or None to drop it."""
     lines = [
         {"id": problem_id(f"What is {number} + 100?"), "gold": str(number + 100)}
         | ({"decision": "gold", "new_gold": gold} if gold else {"decision": "drop"})
@@ -100,10 +106,10 @@ def test_an_amendment_is_the_why():
     run("b", bare(4), recipe, amendments=amendments((1, "15"), (2, "5"), (3, None)))
     found = pipeline.diff("a", "b")
     assert told(found, "gold") == {1: ("amended", "gold changed from 101 to 15")}
-    assert told(found, "went")[2][1].endswith("; amended in B: gold changed from 102 to 5")
-    assert told(found, "went")[3][1] == "B's curate dropped it as dropped_in_review: a person dropped it"
+    assert told(found, "went")[2].why.endswith("; amended in B: gold changed from 102 to 5")
+    assert told(found, "went")[3].why == "B's curate dropped it as dropped_in_review: a person dropped it"
     assert {each.key: each.after for each in found.settings} == {"amendments.gold": 2, "amendments.drop": 1}
-    assert told(pipeline.diff("b", "a"), "gold")[1][1].startswith("only A has the amendment")
+    assert told(pipeline.diff("b", "a"), "gold")[1].why.startswith("only A has the amendment")
 
 
 def test_select_applies_new_amendments_and_counts_the_amended_rows_that_it_drops(monkeypatch):
@@ -150,14 +156,18 @@ def test_copies_of_one_problem_pair_off_in_any_order():
     assert [each.reason for each in pipeline.diff("a", "c").changes()] == ["duplicate", None]
 
 
-@given(*[st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from([None, "1", "2"])), max_size=8)] * 2)
+IDS_AND_GOLDS = st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from([None, "1", "2"])), max_size=8)
+
+
+@given(IDS_AND_GOLDS, IDS_AND_GOLDS)
 def test_pairing_agrees_with_counting(left, right):
     schema = {"id": pl.String, "gold": pl.String}
     frames = [pl.DataFrame(rows, schema, orient="row").with_row_index("place") for rows in (left, right)]
     pairs = paired(*frames, [["id", "gold"], ["id"]]).rows()
     assert len({one for one, _ in pairs}) == len({other for _, other in pairs}) == len(pairs)
-    assert all(left[one][0] == right[other][0] for one, other in pairs)
-    assert len(pairs) == (Counter(name for name, _ in left) & Counter(name for name, _ in right)).total()
+    left_ids, right_ids = [name for name, _ in left], [name for name, _ in right]
+    assert all(left_ids[one] == right_ids[other] for one, other in pairs)
+    assert len(pairs) == (Counter(left_ids) & Counter(right_ids)).total()
     assert sum(left[one] == right[other] for one, other in pairs) == (Counter(left) & Counter(right)).total()
 
 
@@ -197,7 +207,8 @@ def test_phases_splits_and_guided_copies(server):
 def test_rewrites_are_explained_by_their_parents():
     recipe = "[curate]\n[augment]\naspects = ['certified']\nlevels = [1]\n"
     run("a", bare(3), recipe)
-    run("b", [bare(1)[0], bare(2)[1] | {"answer": ""}, bare(3)[2] | {"answer": "7"}], recipe, augment__seed=1)
+    first, second, third = bare(3)
+    run("b", [first, second | {"answer": ""}, third | {"answer": "7"}], recipe, augment__seed=1)
     parents = [row["id"] for row in kept(Path("a/curate"))]
     whys = {each.parent_id: each.why for each in pipeline.diff("a", "b").changes("went")}
     assert whys[parents[0]].startswith("B has another certified row of its parent")

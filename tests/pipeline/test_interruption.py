@@ -31,7 +31,7 @@ def rows(out):
 
 @pytest.fixture(scope="module")
 def clean(recipe):
-    """The rows of an undisturbed run, and the requests that it makes."""
+    """Return the rows of an undisturbed run, and the number of requests that it makes."""
     server = Server()
     result = hardset("run", recipe, "--out", recipe.parent / "clean", "--base-url", server.url)
     server.stop()
@@ -144,7 +144,12 @@ def test_a_signal_stops_cleanly_and_keeps_what_was_in_flight(recipe, clean, serv
 
 def test_a_second_run_on_one_folder_is_refused(recipe, server, tmp_path):
     asked, released = threading.Event(), threading.Event()
-    server.script = lambda request: asked.set() or (released.wait(120) and None)
+
+    def hold_until_released(request):
+        asked.set()
+        released.wait(120)
+
+    server.script = hold_until_released
     first = start(recipe, tmp_path, server)
     assert asked.wait(120)
     second = hardset("run", recipe, "--out", tmp_path, "--base-url", server.url)

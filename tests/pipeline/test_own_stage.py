@@ -31,7 +31,7 @@ def closeness(response, row):
 
 @pytest.fixture
 def recipe(tmp_path, server):
-    """Writes a recipe, with its input and the user's module beside it, in another folder than the current one."""
+    """Return a function that writes a recipe, its input and the user's module, outside the current folder."""
 
     def recipe(tables, code=EXTENSION, rows=None):
         module = f"mine_{abs(hash((str(tmp_path), code)))}"  # Python imports a name once
@@ -45,7 +45,8 @@ def recipe(tmp_path, server):
 
 
 def test_a_stage_and_a_task_from_outside_show_in_the_plan_the_summary_the_card_and_the_report(recipe, tmp_path):
-    rows = [{"question": f"What is {n} + 100?" + " Be quick." * (n == 6), "total": n + 100} for n in range(1, 7)]
+    rows = [{"question": f"What is {n} + 100?", "total": n + 100} for n in range(1, 7)]
+    rows[-1]["question"] += " Be quick."
     tables = 'grader = "mine:closeness"\n[curate]\ntask = "adding"\n[trim]\nfunction = "mine:count_words"\n'
     path, out = recipe(tables + "[measure]\n[export]", rows=rows), tmp_path / "run"
     planned = hardset("plan", path).stdout

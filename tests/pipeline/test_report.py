@@ -28,7 +28,7 @@ class Page(HTMLParser):
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory):
+def finished_run(tmp_path_factory):
     folder, server = tmp_path_factory.mktemp("report"), Server()
     odd = [
         {"question": f"Find $\\frac{{6}}{{2}}$. {MARKUP}", "answer": "3"},
@@ -45,8 +45,14 @@ def run(tmp_path_factory):
     return folder / "run", manifests
 
 
-def test_a_run_ends_with_its_report(run):
-    folder, manifests = run
+@pytest.fixture
+def run_folder(finished_run):
+    folder, _ = finished_run
+    return folder
+
+
+def test_a_run_ends_with_its_report(finished_run):
+    folder, manifests = finished_run
     page = Page((folder / "report.html").read_text())
     sections = {
         "verdict",
@@ -67,16 +73,16 @@ def test_a_run_ends_with_its_report(run):
     assert "mfrac" in page.tags
 
 
-def test_data_is_text_and_nothing_is_fetched(run):
-    page = Page((run[0] / "report.html").read_text())
+def test_data_is_text_and_nothing_is_fetched(run_folder):
+    page = Page((run_folder / "report.html").read_text())
     assert '<script>go()</script><img src=x onerror="go()">' in page.text
     assert not page.tags & {"script", "img", "link", "iframe"}
     assert all(value.startswith("#") for name, value in page.attributes if name in ("href", "src"))
 
 
-def test_a_moved_run_and_one_stage_tell_the_same(run, tmp_path):
-    shutil.copytree(run[0], tmp_path / "run")
-    written = (tmp_path / "run" / "report.html").read_text().replace(str(run[0]), str(tmp_path / "run"))
+def test_a_moved_run_and_one_stage_tell_the_same(run_folder, tmp_path):
+    shutil.copytree(run_folder, tmp_path / "run")
+    written = (tmp_path / "run" / "report.html").read_text().replace(str(run_folder), str(tmp_path / "run"))
     assert pipeline.report(tmp_path / "run").read_text() == written
     of_stage = pipeline.report(tmp_path / "run" / "export", tmp_path / "page.html").read_text()
     assert of_stage.partition("</h1>")[2] == written.partition("</h1>")[2]
@@ -84,31 +90,31 @@ def test_a_moved_run_and_one_stage_tell_the_same(run, tmp_path):
     assert "yes_no" in pipeline.report(tmp_path / "run").read_text()
 
 
-def test_no_other_file_is_written_over(run, tmp_path):
+def test_no_other_file_is_written_over(run_folder, tmp_path):
     (tmp_path / "mine.html").write_text("mine")
     with pytest.raises(HardsetError, match="did not write it"):
-        pipeline.report(run[0], tmp_path / "mine.html")
+        pipeline.report(run_folder, tmp_path / "mine.html")
     with pytest.raises(HardsetError, match="no finished stage"):
         pipeline.report(tmp_path)
 
 
-def test_show_tells_why_a_row_was_dropped(run):
-    (row,) = rejected(run[0] / "curate")
-    assert f"curate: dropped as yes_no: {row['detail']}" in hardset("show", run[0], row["id"][:8]).stdout
+def test_show_tells_why_a_row_was_dropped(run_folder):
+    (row,) = rejected(run_folder / "curate")
+    assert f"curate: dropped as yes_no: {row['detail']}" in hardset("show", run_folder, row["id"][:8]).stdout
 
 
-def test_show_follows_a_problem_through_every_stage(run):
-    guided = next(row for row in kept(run[0] / "prefix") if row["prefix"] and row["question"] == "What is 5 + 100?")
-    told = hardset("show", run[0], "own-4").stdout
+def test_show_follows_a_problem_through_every_stage(run_folder):
+    guided = next(row for row in kept(run_folder / "prefix") if row["prefix"] and row["question"] == "What is 5 + 100?")
+    told = hardset("show", run_folder, "own-4").stdout
     for words in ("export: kept", "passed 0 of 16", "band: unsolved", f"child {guided['id']} (prefix", ": wrong, "):
         assert words in told
-    assert hardset("show", run[0], "what is 5 + 100").stdout == told
-    assert MARKUP in hardset("show", run[0], "own-10").stdout
+    assert hardset("show", run_folder, "what is 5 + 100").stdout == told
+    assert MARKUP in hardset("show", run_folder, "own-10").stdout
 
 
 @pytest.mark.parametrize(("name", "message"), [("What is", "several problems match"), ("nothing", "no problem has")])
-def test_show_does_not_guess(run, name, message):
-    result = hardset("show", run[0], name)
+def test_show_does_not_guess(run_folder, name, message):
+    result = hardset("show", run_folder, name)
     assert (result.returncode, message in result.stderr) == (1, True)
 
 

@@ -42,7 +42,7 @@ def test_a_corrected_and_refreshed_mix_buys_and_changes_only_what_it_must(tmp_pa
     assert all(second[id]["split"] == row["split"] for id, row in first.items())
 
     reopened = {id for id in corrected if second[id]["rollouts"] > first[id]["rollouts"]}
-    assert set(outcome.bought[1]) == new | reopened
+    assert set(outcome.bought.second) == new | reopened
     assert outcome.bought_twice == 0
 
     expected = [*(("came", id) for id in new), *((kind, id) for kind in ("gold", "band") for id in corrected)]

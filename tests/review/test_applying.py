@@ -16,7 +16,9 @@ from tests.support.hub import Hub
 from tests.support.server import prompt_of, saying
 from tests.support.sheets import WRONG, decide, fill, lines_of, with_a_wrong_gold
 
-KEEP, DROP, CORRECT = {"decision": "keep"}, {"decision": "drop"}, (WRONG, "140", {"new_gold": "104"})
+KEEP = {"decision": "keep"}
+DROP = {"decision": "drop"}
+CORRECT = (WRONG, "140", {"new_gold": "104"})  # the question, its wrong gold, and the decision that corrects it
 PRODUCT = "What is 6 times 7?"
 
 
@@ -128,9 +130,8 @@ def test_keep_brings_back_a_near_duplicate(decided):
 
 def test_vouching_for_a_gold_does_not_let_a_benchmarks_problem_in(file, tmp_path):
     decide(file, (EXAM[0]["question"], "1214", KEEP | {"about": ["suspect_gold"]}))
-    rows, exam = (
-        write_jsonl(tmp_path / name, some) for name, some in (("in.jsonl", [EXAM[0], *sums(2)]), ("x.jsonl", EXAM))
-    )
+    rows = write_jsonl(tmp_path / "in.jsonl", [EXAM[0], *sums(2)])
+    exam = write_jsonl(tmp_path / "x.jsonl", EXAM)
     result = hardset("curate", rows, "--out", tmp_path / "out", "--against", exam, "--amendments", file)
     assert "dropped all the same: 1" in result.stdout
     assert review(tmp_path / "out", tmp_path / "sheet.csv", sample=5) == {"contaminated": 1}
@@ -192,7 +193,12 @@ def test_keep_clears_a_doubt_in_every_later_stage(wrong, file, toy, tmp_path):
 def test_a_new_gold_reaches_children_or_sets_them_aside(file, toy, server, tmp_path):
     """The model is as wrong as the gold on one rewrite, which is therefore confirmed, and silent on another."""
     replies = {"Here is a story": "\\boxed{140}", "Here is a term": "No idea."}
-    server.script = lambda request: (text := replies.get(prompt_of(request)[:15].strip())) and saying(request, text)
+
+    def script(request):
+        text = replies.get(prompt_of(request)[:15].strip())
+        return saying(request, text) if text else None
+
+    server.script = script
     rows = write_jsonl(tmp_path / "in.jsonl", with_a_wrong_gold(4)[3:])
     augment(rows, tmp_path / "augment", **toy, aspects="background,term,certified")
     prefix(tmp_path / "augment", tmp_path / "prefix", **toy)
@@ -229,7 +235,11 @@ def test_a_solution_of_the_old_gold_drops_nothing_and_teaches_nothing(wrong, fil
 
 @pytest.mark.parametrize(("finish", "reason"), [("length", "unconfirmed"), ("stop", "answer_changed")])
 def test_keep_lets_a_rewrite_stand(file, toy, server, tmp_path, finish, reason):
-    server.script = lambda request: prompt_of(request).startswith("Here is") and saying(request, "\\boxed{5}", finish)
+    def script(request):
+        is_rewrite = prompt_of(request).startswith("Here is")
+        return saying(request, "\\boxed{5}", finish) if is_rewrite else None
+
+    server.script = script
     rows = write_jsonl(tmp_path / "in.jsonl", sums(1, start=3))
     settings = toy | {"aspects": "background", "min_preservation": "confirmed"}
     assert augment(rows, tmp_path / "augment", **settings).counts.kept == 1

@@ -27,7 +27,7 @@ AWKWARD = ["1/2", "1e5", "-3", "=x", "3:4", "50%", "0.5", "12345e678", "+1", "2,
 
 @pytest.fixture(scope="module")
 def awkward(tmp_path_factory):
-    """A curated folder with a row for each awkward gold, and its sheet as CSV and as xlsx."""
+    """Return a folder that holds a curated set with a row for each awkward gold, and its sheet as CSV and as xlsx."""
     folder = tmp_path_factory.mktemp("awkward")
     rows = [{"question": f"=1+{n};=2+2\n@SUM({n}) Find the é value.", "answer": gold} for n, gold in enumerate(AWKWARD)]
     assert curate(write_jsonl(folder / "in.jsonl", rows), folder / "curate").counts.kept == len(AWKWARD)
@@ -60,7 +60,7 @@ def test_each_kind_is_listed_with_what_it_takes_to_decide(toy, server, tmp_path)
     rows = write_jsonl(tmp_path / "in.jsonl", [*with_a_wrong_gold(4)[2:], *easy, *conflict, REWORDED])
     curate(rows, tmp_path / "curate", against=write_jsonl(tmp_path / "exam.jsonl", EXAM))
     server.script = lambda request: (
-        prompt_of(request).startswith(("Here is", "People")) and saying(request, "Hm", "length")
+        saying(request, "Hm", "length") if prompt_of(request).startswith(("Here is", "People")) else None
     )
     augment(tmp_path / "curate", tmp_path / "augment", **toy, aspects="background")
     measure(tmp_path / "augment", tmp_path / "measure", **toy)
@@ -147,7 +147,7 @@ def test_a_sheet_may_come_back_sorted_filtered_and_with_other_columns(sheet, tak
         if word:
             expected[unguarded(line["gold"])] = "\\frac{1}{7}" if word == "gold" else word
         line |= {"decision": rng.choice([str.upper, str.title, " {} ".format])(word), "Checked by": "Ann; Bo"}
-        line["new_gold"] = "\\frac{1}{7}" * (word == "gold")
+        line["new_gold"] = "\\frac{1}{7}" if word == "gold" else ""
         lines.append(
             {name.replace("_", " ").title(): unguarded(cell) if seed % 2 else cell for name, cell in line.items()}
         )

@@ -38,7 +38,8 @@ def in_rounds(server, command, most=8):
 
 
 def bought(server):
-    return [sample for sample in server.sold if sample[0] != "Say yes."]
+    """Return the samples that the server sold, leaving out hardset's probe."""
+    return [(prompt, seed) for prompt, seed in server.sold if prompt != "Say yes."]
 
 
 @pytest.fixture
@@ -86,11 +87,18 @@ def test_an_end_before_or_after_any_write_submits_nothing_twice(server, problems
 
     def step():
         nonlocal steps_left
-        if (steps_left := steps_left - 1) == -1:
+        steps_left -= 1
+        if steps_left == -1:
             raise Killed
 
     def with_steps(write):
-        return lambda *arguments: (step(), write(*arguments), step())[1]
+        def write_between_steps(*arguments):
+            step()
+            result = write(*arguments)
+            step()
+            return result
+
+        return write_between_steps
 
     monkeypatch.setattr(ledger, "write_atomically", with_steps(folder.write_atomically))
     monkeypatch.setattr(Store, "put_samples", with_steps(Store.put_samples))

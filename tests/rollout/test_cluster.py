@@ -11,7 +11,7 @@ from hardset.pipeline import measure
 from tests.support.cluster import ENVIRONMENT, cluster
 from tests.support.files import HARDSET, hardset, kept, write_jsonl
 
-# It notes the node that it runs on, and holds the run up until the test has killed the second.
+# This grader notes the node that it runs on, and holds the run up until the test has killed the second node.
 GRADER = """
 import os, pathlib, time
 def check(response, row):
@@ -60,7 +60,7 @@ def test_a_lost_node_changes_no_row(tiny_model, tmp_path, monkeypatch):
                 time.sleep(0.05)
             change("kill")
             (tmp_path / "killed").touch()
-            messages = process.communicate(timeout=300)[1]
+            _, messages = process.communicate(timeout=300)
         assert process.returncode == 0, messages
         judged = hardset("grade", "code.jsonl", "--out", "judged", "--ray-address", address, env=environment)
     assert "going on without replica" in messages

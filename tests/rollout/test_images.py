@@ -51,7 +51,8 @@ def test_transformers_decodes_as_stock_generate_does(figures, seeing, options, t
 
     async def watched(self, problem, *arguments):
         found = await graded(self, problem, *arguments)
-        replies[problem.id] = found[0][0].text
+        first_sample, _ = found[0]
+        replies[problem.id] = first_sample.text
         return found
 
     monkeypatch.setattr(Solver, "_graded", watched)
@@ -69,14 +70,11 @@ def test_transformers_decodes_as_stock_generate_does(figures, seeing, options, t
 
 def test_sft_and_rl_reach_the_vision_tower(figures, seeing, tmp_path, monkeypatch):
     # A model of random weights never answers, so it is rewarded for its first token.
-    monkeypatch.setattr(
-        "hardset.train.worker.accuracy_reward",
-        lambda *_: (
-            lambda completion_ids, problem, **_: [
-                ids[0] % 2 * (each != problem[0]) for ids, each in zip(completion_ids, problem, strict=True)
-            ]
-        ),
-    )
+    # The batch's first problem always gets 0, so that not every group is live.
+    def reward(completion_ids, problem, **_):
+        return [0 if each == problem[0] else ids[0] % 2 for ids, each in zip(completion_ids, problem, strict=True)]
+
+    monkeypatch.setattr("hardset.train.worker.accuracy_reward", lambda *_: reward)
     small = {
         "steps": 2,
         "group_size": 4,

@@ -24,7 +24,7 @@ QUESTIONS = ["What is 2 + 2?", "Name the capital of France, and then say why peo
 
 
 def generate(jobs, **settings):
-    """`jobs` are (text, seed, n), all sent at once."""
+    """Send all the jobs at once, and return the samples of each. A job is (text, seed, n)."""
     settings = Generation(**settings)
 
     async def all_of(engine):
@@ -204,7 +204,9 @@ def test_a_prompt_that_was_read_before_gives_the_same_samples_and_is_not_read_ag
     read, forward = [], transformers_backend._Batch._forward
 
     def watched(batch, new_ids, mask):
-        read.extend(mask.sum(1).tolist() if new_ids.shape[1] > 1 else [])
+        is_reading_prompts = new_ids.shape[1] > 1
+        if is_reading_prompts:
+            read.extend(mask.sum(1).tolist())
         return forward(batch, new_ids, mask)
 
     async def in_rounds(engine):

@@ -11,7 +11,7 @@ from tests.support.server import prompt_of
 
 @pytest.fixture
 def bought(server, toy, tmp_path):
-    """Measures the rows, and returns how many samples that bought."""
+    """Return a function that measures rows and returns how many samples that bought."""
 
     def bought(rows, **settings):
         before = len(server.sold)
@@ -47,7 +47,7 @@ def test_another_grader_buys_nothing_and_an_edited_one_is_not_served_stale(bough
     for verdict in (True, False):
         (tmp_path / "mine.py").write_text(f"def grade(response, row):\n    return {verdict}\n")
         assert bought(sums(5), grader="mine:grade") == 0
-        assert {row["successes"] for row in kept(tmp_path / "out")} == {4 * verdict}
+        assert {row["successes"] for row in kept(tmp_path / "out")} == {4 if verdict else 0}
 
 
 def test_verdicts_are_stored_by_grader_version(bought, tmp_path, monkeypatch):

@@ -45,7 +45,8 @@ def at_first(fault):
     seen = Counter()
 
     def script(server, request):
-        seen[key := (id(server), server.url, prompt_of(request), request.get("seed"))] += 1
+        key = (id(server), server.url, prompt_of(request), request.get("seed"))
+        seen[key] += 1
         return fault(request) if seen[key] == 1 else None
 
     return script
@@ -164,7 +165,7 @@ def test_a_flagged_prompt_costs_one_row_and_a_forbidden_key_ends_the_run(run, se
 
 
 class Billing:
-    """A provider that thinks for this many tokens in each sample, and that may leave them out of its count."""
+    """This script bills `thinking` more tokens a sample. With `is_apart`, it leaves them out of completion_tokens."""
 
     def __init__(self, server, thinking, is_apart):
         self.server, self.thinking, self.is_apart, self.bills = server, thinking, is_apart, []
@@ -211,18 +212,26 @@ def test_a_gateway_that_cuts_silent_requests_is_survived_with_no_flag(run, clean
 @pytest.mark.parametrize("is_restart", [False, True], ids=["503", "restart"])
 def test_an_outage_is_waited_out_and_progress_says_so(run, clean, server, caplog, monkeypatch, is_restart):
     statuses, back = [], []
-    monkeypatch.setattr(Meter, "__setattr__", lambda *each: (statuses.append(each[2]), object.__setattr__(*each))[1])
+
+    def record_and_set(meter, name, value):
+        statuses.append(value)
+        object.__setattr__(meter, name, value)
+
+    monkeypatch.setattr(Meter, "__setattr__", record_and_set)
 
     def come_back():
         server.script = lambda request: None
-        back.extend([Server(port=server.server_port)] if is_restart else [])
+        if is_restart:
+            back.append(Server(port=server.server_port))
 
     def go_down(request):
         if len(server.requests) == 3:
             threading.Timer(1, come_back).start()
             if is_restart:
                 server.stop()
-        return (DROP if is_restart else error(503, "Service unavailable")) if len(server.requests) >= 3 else None
+        if len(server.requests) < 3:
+            return None
+        return DROP if is_restart else error(503, "Service unavailable")
 
     server.script = go_down
     assert run(patience=0.05, outage_patience=30, concurrency=2) == clean

@@ -1,4 +1,4 @@
-"""Servers as they are. Each recoverable fault must end in exactly the rows of a clean run."""
+"""The faults of real servers. Each recoverable fault must end in exactly the rows of a clean run."""
 
 import random
 import socket

@@ -74,8 +74,9 @@ def test_a_proxy_is_not_shown_the_key(problems, server, tmp_path, monkeypatch):
         handler.send(error(403, "no"))
 
     monkeypatch.setattr(Handler, "do_CONNECT", connect, raising=False)
-    for name, value in {"https_proxy": server.url[:-3], "no_proxy": "", "OPENAI_API_KEY": "sk-secret"}.items():
-        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("https_proxy", server.url.removesuffix("/v1"))
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
     with pytest.raises(HardsetError, match="the proxy answered HTTP 403"):
         measure(problems, tmp_path / "out", model="toy", base_url=server.url.replace("http", "https"))
     assert seen

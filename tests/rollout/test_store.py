@@ -20,7 +20,7 @@ def sample(text="2"):
 
 
 def test_keys_and_seeds_never_change():
-    """Stores in the wild are filed under these."""
+    """Users' existing stores file their samples under these keys and seeds."""
     assert REQUEST.conditions == {"format": 1, "model": "server:toy@", "max_tokens": 2048, "temperature": 0.6}
     assert (REQUEST.key.hex(), REQUEST.seed("select", 0)) == ("bc3c077282c7cb9fe4fda369e6ab11f7", 1873936329)
 

@@ -23,15 +23,14 @@ def test_pruning_one_model_leaves_the_other(many, toy, tmp_path):
     bought = [measure(many, tmp_path / "out", **each).tokens.bought for each in (toy, old)]
     held = {own.name: (own.samples, own.tokens) for own in upkeep.holdings(store)}
     assert [held["toy"], held["old"]] == [(each.samples, each.prompt + each.completion) for each in bought]
+    _, bought_of_old = bought
     size = (store / "writer-0000.sqlite").stat().st_size
     result = hardset("store", tmp_path, "--prune", "old")
-    assert f"Deleted {bought[1].samples:,} samples" in result.stdout
+    assert f"Deleted {bought_of_old.samples:,} samples" in result.stdout
     assert "server:toy@" in result.stdout
     assert (store / "writer-0000.sqlite").stat().st_size < 0.7 * size
-    assert [measure(many, tmp_path / "out", **each).tokens.bought.samples for each in (toy, old)] == [
-        0,
-        bought[1].samples,
-    ]
+    bought_again = [measure(many, tmp_path / "out", **each).tokens.bought.samples for each in (toy, old)]
+    assert bought_again == [0, bought_of_old.samples]
 
 
 def test_nothing_is_pruned_in_doubt(problems, toy, tmp_path):

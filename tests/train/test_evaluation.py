@@ -49,7 +49,12 @@ def test_each_file_is_a_benchmark_with_mathforges_protocol(server, toy, tmp_path
 
 
 def test_two_models_are_compared_problem_by_problem(server, toy, tmp_path):
-    server.script = lambda request: request["model"] == "old" and reply(*[{"content": "0"}] * request.get("n", 1))
+    def old_is_always_wrong(request):
+        if request["model"] == "old":
+            return reply(*[{"content": "0"}] * request.get("n", 1))
+        return None
+
+    server.script = old_is_always_wrong
     files = [write_jsonl(tmp_path / folder / "set.jsonl", sums(20)) for folder in "ab"]
     first, _, _ = evaluate(files, tmp_path / "out", **toy, baseline={"model": "old"}, pass_at=[3]).stats["scores"]
     change = first["change"]["pass@3"]

@@ -23,7 +23,8 @@ def works_of(name, overrides=None):
     stages = Recipe.load(name, overrides or {}).stages
     settings = stages["train"].settings
     phases = phases_of_a_recipe(settings, [each.settings for each in stages.values()])
-    return [*[Work(settings, is_sft=True)] * bool(settings.sft_epochs), *map(Work, phases)]
+    sft = [Work(settings, is_sft=True)] if settings.sft_epochs else []
+    return [*sft, *map(Work, phases)]
 
 
 @pytest.mark.parametrize("name", sorted({path.stem for path in PIPELINES.glob("*.toml")} - {"quickstart"}))
@@ -33,8 +34,8 @@ def test_a_shipped_recipe_fits_the_hardware_that_it_states(name):
     )
     gpus, each, host = map(int, stated.groups())
     works = works_of(name)
-    sizer = MemoryChecker(skeleton_of(works[0].settings.model), Hardware(gpus, each * 1e9, host * 1e9, has_vllm=True))
-    assert sizer.shortage(works) is None, sizer.needs(works)
+    checker = MemoryChecker(skeleton_of(works[0].settings.model), Hardware(gpus, each * 1e9, host * 1e9, has_vllm=True))
+    assert checker.shortage(works) is None, checker.needs(works)
 
 
 @pytest.mark.parametrize(
@@ -79,9 +80,9 @@ def test_the_estimate_is_what_real_training_holds(changes, tiny_model, problems,
     ],
 )
 def test_the_setting_that_would_make_it_fit_is_named(hardware, settings, remedy):
-    sizer, works = MemoryChecker(skeleton_of(SEVEN_B), hardware), [Work(TrainSettings.parse(settings))]
-    assert sizer.shortage(works)
-    assert remedy in sizer.remedy(works)
+    checker, works = MemoryChecker(skeleton_of(SEVEN_B), hardware), [Work(TrainSettings.parse(settings))]
+    assert checker.shortage(works)
+    assert remedy in checker.remedy(works)
 
 
 def test_each_stage_of_zero_holds_less():

@@ -224,11 +224,12 @@ def test_a_killed_run_resumes_in_its_phase_and_takes_its_workers_with_it(tiny_mo
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert any(line.startswith("step 12:") for line in process.stderr)
         process.kill()
-        assert "step 24:" not in process.stderr.read()  # which ends only when the workers have
+        assert "step 24:" not in process.stderr.read()  # the read ends only when the workers have exited
     steps = re.findall(
         r"step (\d+): reward", subprocess.run(command, capture_output=True, text=True, check=True).stderr
     )
-    assert (int(steps[0]) % 5, int(steps[0]) > 10, steps[-1]) == (1, True, "24")
+    resumed_at = int(steps[0])
+    assert (resumed_at % 5, resumed_at > 10, steps[-1]) == (1, True, "24")
     assert weights(tmp_path / "out" / "final").isfinite().all()
     counts = Checkpoints(tmp_path / "out").record("phase-1").counts
     assert [(own.steps, own.last_rollouts) for own in counts.values()] == [(24, 8)] * 2, "both processes pick alike"

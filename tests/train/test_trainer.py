@@ -23,7 +23,7 @@ TOTALS = ACCURACY + torch.tensor([[each or 0 for each in group] for group in STY
 
 
 def gradient_of(model, weights):
-    """Of minus the sum of each completion's log-probability times its weight, with no trainer."""
+    """Return the gradient of -sum(weight * log-probability) over the completions, worked out with no trainer."""
     tokenizer, model = AutoTokenizer.from_pretrained(model), AutoModelForCausalLM.from_pretrained(model)
     for place, weight in enumerate(weights.flatten()):
         prompt, tokens = [{"role": "user", "content": "1" * (place // 4 + 1)}], completion(place)
@@ -63,7 +63,8 @@ def test_grpo_gives_stock_trls_gradient_without_passing_the_dead_groups(tiny_mod
 @pytest.mark.parametrize("config", [{"beta": 0.5}, {"entropy_coef": 0.1}, {"top_entropy_quantile": 0.5}], ids=str)
 def test_nothing_is_skipped_when_a_dead_group_bears_on_the_loss(tiny_model, tmp_path, config):
     gradient, ours = one_step(HardsetTrainer, tiny_model, tmp_path, config=config)
-    assert_same(gradient, one_step(GRPOTrainer, tiny_model, tmp_path, config=config)[0])
+    stock, _ = one_step(GRPOTrainer, tiny_model, tmp_path, config=config)
+    assert_same(gradient, stock)
     assert ours.passed == 20
 
 
@@ -124,7 +125,8 @@ def test_two_processes_give_the_gradient_of_one(tiny_model, tmp_path):
 @pytest.mark.parametrize("algorithm", ["grpo", "dgpo", "krpo"])
 def test_a_refilled_step_has_the_gradient_of_its_live_groups_alone(tiny_model, tmp_path, algorithm):
     gradient, trainer = refilling.one_step(tiny_model, tmp_path, refill=5, algorithm=algorithm)
-    assert_same(gradient, refilling.one_step(tiny_model, tmp_path, refilling.LIVE, algorithm=algorithm)[0])
+    live_alone, _ = refilling.one_step(tiny_model, tmp_path, refilling.LIVE, algorithm=algorithm)
+    assert_same(gradient, live_alone)
     logged = trainer.state.log_history[0]
     assert trainer.graded == 12 * logged["generated_batches"] <= 36
     assert logged["live_groups"] == pytest.approx(1 / logged["generated_batches"])
@@ -165,7 +167,8 @@ def test_the_signs_of_collapse_are_named():
 def test_the_users_own_settings_win(tiny_model, tmp_path):
     _, trainer = one_step(HardsetTrainer, tiny_model, tmp_path, config={"epsilon": 0.1}, algorithm="gspo")
     assert (trainer.epsilon_low, trainer.epsilon_high, trainer.loss_type) == (0.1, 4e-4, "grpo")
-    assert one_step(HardsetTrainer, tiny_model, tmp_path, algorithm="krpo", keep_args=True)[1].loss_type == "dapo"
+    _, trainer = one_step(HardsetTrainer, tiny_model, tmp_path, algorithm="krpo", keep_args=True)
+    assert trainer.loss_type == "dapo"
 
 
 @pytest.mark.parametrize(
