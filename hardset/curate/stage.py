@@ -29,7 +29,7 @@ _LINES_OF_A_HEADLINE = 3
 
 
 class Inherited(NamedTuple):
-    """What a stage's settings default to."""
+    """This record holds what a stage's settings default to."""
 
     policy: Mapping[str, Any]
     """A recipe's [policy], or how the input was measured."""
@@ -40,69 +40,69 @@ class Inherited(NamedTuple):
 
 
 class OutputLayout(NamedTuple):
-    """What a stage writes beside hardset's columns, `data/`, `rejected/` and the manifest."""
+    """An OutputLayout says what a stage writes beside hardset's columns, `data/`, `rejected/` and the manifest."""
 
     columns: Sequence["pa.Field"] = ()
     reserved_names: Sequence[str] = ()
-    """No input column may pass through under one of these."""
+    """The names under which no input column may pass through."""
     files: Sequence[str] = ()
     stale_folders: Sequence[str] = ()
-    """An earlier run's, which go even if this run writes none of that name."""
+    """The folders of an earlier run that are deleted, even if this run writes none of that name."""
 
 
 class OwnRollouts(NamedTuple):
-    """Rollouts that a stage generates in process, which have no price and are never in the store."""
+    """These are rollouts that a stage generates in process, which have no price and are never in the store."""
 
     samples: int
     token_limit: int
 
 
 class Table(NamedTuple):
-    """A table in the summary."""
+    """A Table is a table in the summary, with its cells as text."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     labels: int = 1
-    """How many of its first columns are words and not numbers."""
+    """The number of leading columns that hold words and not numbers."""
 
 
 class Suggestion(NamedTuple):
-    """The command to type next."""
+    """A Suggestion is a command to type next."""
 
     command: str
     input: Path
     options: Mapping[str, Any] | None = None
-    """By default they are those that reach the policy."""
+    """The command's options. By default they are those that reach the policy."""
     out: Path | None = None
-    """By default it is a folder with the command's name, beside this stage's."""
+    """The command's --out. By default it is a folder with the command's name, beside this stage's."""
     changes: Mapping[str, Any] = {}
     """Options that are added to the others."""
 
 
 class Advice(NamedTuple):
-    """Something that is worth doing after a stage, for the summary and the report's verdict."""
+    """Advice is something that is worth doing after a stage. The summary and the report's verdict show it."""
 
     urgency: Literal["attention", "gain", "check"]
-    """Whether it mends a fault in the result, makes the set teach more, or is only good practice."""
+    """Whether the advice mends a fault in the result, makes the set teach more, or is only good practice."""
     text: str
     suggestion: Suggestion
-    """The advice is left out if a later stage has run this command."""
+    """The command that follows the advice. The advice is left out if a later stage has run this command."""
 
 
 class Section(NamedTuple):
-    """A stage's part of the card or the report."""
+    """A Section is a stage's part of the card or the report."""
 
     title: str
-    """Sections with one title are shown together."""
+    """The heading. Sections with one title are shown together."""
     template: str
     """A Jinja file within the package. It is given `manifest`, `figures` and the `values`."""
     values: Mapping[str, Any] = {}
     replaces_earlier: bool = False
-    """Whether it takes the place of an earlier stage's section with the same template."""
+    """Whether this section takes the place of an earlier stage's section with the same template."""
 
 
 class RowSample(NamedTuple):
-    """Kept rows for the report to show: a few for each value of a column."""
+    """A RowSample names kept rows for the report to show: a few for each value of a column."""
 
     title: str
     column: str
@@ -111,12 +111,15 @@ class RowSample(NamedTuple):
 
 
 class Stage(Generic[S, F]):
-    """A stage overrides what it differs in. `hardset/curate/stages/grade.py` is a short example."""
+    """A Stage declares what one stage needs, adds and shows.
+
+    A subclass overrides what it differs in. `hardset/curate/stages/grade.py` is a short example.
+    """
 
     name: str
     description: str
     function: str
-    """As module:function. It takes (source, out, session, settings), and returns the stage's figures."""
+    """The stage's code, as module:function. It takes (source, out, session, settings), and returns the figures."""
     settings: type[S]
     figures: type[F]
     main_settings: Sequence[str] = ()
@@ -130,15 +133,18 @@ class Stage(Generic[S, F]):
     joins_rows_of: str | None = None
     """The setting that, if it is given, names the rows that it builds on. Its input then only adds to those."""
     stops_on_a_misread = True
-    """False for a stage that is itself a way to find out whether golds and solutions agree."""
+    """Whether the stage stops on input that looks misread.
+
+    It is false for a stage that is itself a way to find out whether golds and solutions agree.
+    """
     model_is_policy = True
-    """Whether its `model` is the one to be trained, and not a writer or a checker."""
+    """Whether the stage's `model` is the one to be trained, and not a writer or a checker."""
     scores_trained_model = False
     """Whether, in a recipe, its model is the one that was trained. It may then have inputs of its own."""
 
     # What it adds
     gives_rows = True
-    """Whether a later stage builds on its rows."""
+    """Whether a later stage builds on this stage's rows."""
     trains = False
     writes_card = False
     stream: str | None = None
@@ -209,6 +215,7 @@ class Stage(Generic[S, F]):
         return False
 
     def trained_model(self, folder: Path, figures: F) -> Path | None:
+        """Return the folder of the model that the stage trained, if it trained one."""
         return None
 
     def for_a_sample(self, settings: S, scale: float) -> S:
@@ -233,6 +240,7 @@ class Stage(Generic[S, F]):
         return ()
 
     def advice(self, folder: Path, manifest: "Manifest", figures: F) -> Iterable[Advice]:
+        """Return what is worth doing after the stage, for the summary and the report's verdict."""
         return ()
 
     def places(self, folder: Path, manifest: "Manifest") -> Mapping[str, Path]:
@@ -240,6 +248,7 @@ class Stage(Generic[S, F]):
         return {}
 
     def suggestion(self, folder: Path, manifest: "Manifest") -> Suggestion | None:
+        """Return the command that usually comes next, if there is one."""
         return Suggestion(self.next_command, folder) if self.next_command else None
 
     def card(self, manifest: "Manifest", figures: F, rows_folder: str | None) -> Iterable[Section]:
@@ -247,6 +256,7 @@ class Stage(Generic[S, F]):
         return ()
 
     def report(self, step: "Step", figures: F) -> Iterable[Section]:
+        """Return the stage's parts of the report."""
         return ()
 
 
@@ -270,6 +280,7 @@ def to_review(folder: Path, **options: Any) -> Suggestion:
 
 
 def where_dropped(folder: Path, manifest: "Manifest") -> dict[str, Path]:
+    """Return the folder of dropped rows under its label in the summary, or nothing if no row was dropped."""
     return {"Dropped": folder / "rejected"} if manifest.counts.rejected else {}
 
 

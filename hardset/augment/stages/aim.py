@@ -11,16 +11,21 @@ if TYPE_CHECKING:
 
 
 class RungCounts(Figures):
+    """These are the counts of one rung's tries, by how they ended."""
+
     landed: int = 0
     too_easy: int = 0
     too_hard: int = 0
     only_longer: int = 0
     not_made: int = 0
-    """A model's rewrite failed its checks, or its samples could not be had."""
+    """The tries in which a model's rewrite failed its checks, or its samples could not be had."""
 
 
 class Fresh(Figures):
-    """Of some problems that were too easy, those whose rewrite is in the range on samples that did not choose it."""
+    """This is a check of the chosen rewrites on fresh samples, which had no part in choosing them.
+
+    Of some `problems` that were too easy, the `revived` are those whose rewrite is in the range on those samples.
+    """
 
     problems: int
     revived: int
@@ -29,6 +34,8 @@ class Fresh(Figures):
 
 
 class Aim(Figures):
+    """These are the figures of a search for rewrites whose pass rates are in the target range."""
+
     too_easy: int
     left_alone: int
     unmeasured: int
@@ -52,7 +59,7 @@ class TrialRewrite(Figures):
     aspect: str
     question: str
     verdict: str
-    """Its preservation if it was kept, and else why it was not."""
+    """The rewrite's preservation if it was kept, or else the reason that it was dropped."""
     detail: str
     is_kept: bool
 
@@ -66,7 +73,7 @@ class TrialProblem(Figures):
 class Trial(Figures):
     problems: list[TrialProblem]
     out_of: int
-    """The problems that a whole run would take on."""
+    """The number of problems that a whole run would take on."""
 
 
 def aim_headline(aim: Aim) -> str:
@@ -74,7 +81,9 @@ def aim_headline(aim: Aim) -> str:
     line = f"found {easy} too easy, and a harder rewrite in the target range for {aim.landed:,}."
     if aim.fresh and aim.fresh.problems == aim.too_easy:
         return f"{line} Fresh rollouts confirm {aim.fresh.revived:,}."
-    return f"{line} Fresh rollouts confirm it for {aim.fresh.share:.0%} of the easy ones." if aim.fresh else line
+    if aim.fresh:
+        return f"{line} Fresh rollouts confirm it for {aim.fresh.share:.0%} of the easy ones."
+    return line
 
 
 def aim_summary(aim: Aim) -> Iterator[str | Table]:
@@ -103,20 +112,22 @@ def trial_summary(trial: Trial, manifest: "Manifest") -> Iterator[str]:
     for number, problem in enumerate(trial.problems, 1):
         lines = [f"trial problem {number}, whose answer is {problem.answer}:", _indented(problem.question, 4)]
         for each in problem.rewrites:
-            lines.append(
-                f"  {each.aspect}, {'kept as' if each.is_kept else 'dropped as'} {each.verdict}: {each.detail}"
-            )
+            outcome = "kept" if each.is_kept else "dropped"
+            lines.append(f"  {each.aspect}, {outcome} as {each.verdict}: {each.detail}")
             lines.append(_indented(each.question, 4))
         yield "\n".join([*lines, "" if problem.rewrites else "  It has no rewrite.\n"])
     kept = sum(each.is_kept for problem in trial.problems for each in problem.rewrites)
-    scale, used = trial.out_of / max(len(trial.problems), 1), manifest.tokens.bought + manifest.tokens.reused
-    tokens, bought = used.prompt + used.completion, manifest.tokens.bought.prompt + manifest.tokens.bought.completion
+    scale = trial.out_of / max(len(trial.problems), 1)
+    used = manifest.tokens.bought + manifest.tokens.reused
+    tokens = used.prompt + used.completion
+    bought = manifest.tokens.bought.prompt + manifest.tokens.bought.completion
 
     def cost(times: float) -> str:
         dollars = f" (${manifest.cost * tokens / bought * times:,.4f})" if manifest.cost and bought else ""
         return f"{tokens * times:,.0f} tokens{dollars}"
 
-    yield f"the trial kept {kept:,} rewrites" + (f", at {cost(1 / kept)} each." if kept else f", for {cost(1)}.")
+    price = f"at {cost(1 / kept)} each" if kept else f"for {cost(1)}"
+    yield f"the trial kept {kept:,} rewrites, {price}."
     yield (
         f"all {trial.out_of:,} problems would give about {kept * scale:,.0f} rewrites, for {cost(scale)}. To make "
         "them, run this again without --trial."

@@ -52,7 +52,10 @@ class Augment(Stage[AugmentSettings, RewriteFigures]):
     row_samples = REWRITE_SAMPLES
 
     def parse(self, own: Mapping[str, Any], inherited: Inherited, where: str = "") -> AugmentSettings:
-        """Rewriting is another job than solving, so the reformulator takes the policy's model but not its sampling."""
+        """Return the settings, with defaults for the reformulator, the checker and the policy.
+
+        Rewriting is another job than solving, so the reformulator takes the policy's model but not its sampling.
+        """
         policy = inherited.policy
         values = inherit({key: policy[key] for key in _OF_THE_POLICYS_MODEL if key in policy}, own)
         solving = {key: policy[key] for key in _OF_SOLVING if key in policy}
@@ -81,7 +84,8 @@ class Augment(Stage[AugmentSettings, RewriteFigures]):
 
     def for_a_sample(self, settings: AugmentSettings, scale: float) -> AugmentSettings:
         sizes = {"compare": settings.compare, "trial": settings.trial}
-        return settings.model_copy(update={key: size and max(round(size / scale), 1) for key, size in sizes.items()})
+        shrunk = {key: max(round(size / scale), 1) for key, size in sizes.items() if size}
+        return settings.model_copy(update=sizes | shrunk)
 
     def output_layout(self, source: "Source", settings: AugmentSettings, model_folders: Sequence[str]) -> OutputLayout:
         return WITH_DOUBTFUL

@@ -17,7 +17,7 @@ class PrefixFigures(StageFigures):
     prefixes: Tallies
     """The unsolved problems, by how their prefix was found or why they have none."""
     solvable: Count
-    """Those that were solved with their prefix, on fresh rollouts."""
+    """The number of problems that were solved with their prefix, on fresh rollouts."""
 
 
 class Prefix(Stage[PrefixSettings, PrefixFigures]):

@@ -24,7 +24,10 @@ class AspectCounts(Kept):
 
 
 class Comparison(Figures):
-    """The policy's pass rates on some rewrites and on their parents. Without problems, there are no rates."""
+    """A Comparison holds the policy's pass rates on some rewrites and on their parents.
+
+    Without problems, there are no rates.
+    """
 
     problems: int
     parents: float | None = None

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 class SincePrevious(Figures):
-    """Problems, by whether this version and the one before have them."""
+    """These are counts of problems, by whether this version and the one before have them."""
 
     stayed: int
     new: int

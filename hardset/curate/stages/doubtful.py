@@ -31,7 +31,7 @@ def where_doubtful(folder: Path, manifest: "Manifest") -> dict[str, Path]:
 
 
 def doubtful_report(step: "Step", figures: StageFigures) -> Iterator[Section]:
-    """Show the rows that are most like their items, side by side with them."""
+    """Show the rows that are most like a benchmark's items, side by side with those items."""
     from hardset.data.doubtful import DOUBTFUL_SCHEMA  # pyarrow is slow to import
 
     if total := sum(_by_benchmark(figures).values()):

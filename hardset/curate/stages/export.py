@@ -17,7 +17,7 @@ REWRITES_IN_THE_CARD = "curate/stages/rewrites.md.jinja"
 
 
 class PromptLengths(Figures):
-    """In tokens."""
+    """These are figures on the lengths of the prompts, in tokens."""
 
     longest: int
     limit: int | None
@@ -26,7 +26,7 @@ class PromptLengths(Figures):
 
 class ExportFigures(StageFigures):
     rows: dict[str, int]
-    """By kind: original, rewrite or guided."""
+    """The number of rows of each kind: original, rewrite or guided."""
     prompts: PromptLengths
 
 

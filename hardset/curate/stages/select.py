@@ -16,17 +16,20 @@ if TYPE_CHECKING:
 
 
 class QuotaFigures(Figures):
-    """With `whole_families`, the quota and those available count families."""
+    """These are the figures of one value's quota.
+
+    With `whole_families`, `quota` and `available` count families.
+    """
 
     quota: int | None
-    """Null if all were wanted."""
+    """The number wanted, or null if all were wanted."""
     available: int
     rows: int
-    """The rows that were kept."""
+    """The number of rows that were kept."""
 
 
 class PhaseSizes(Figures):
-    """The problems of each phase, the broad stage first."""
+    """These are the numbers of problems in each phase, with the broad stage first."""
 
     before: list[int]
     after: list[int]
@@ -34,14 +37,14 @@ class PhaseSizes(Figures):
 
 class SelectFigures(StageFigures):
     quotas: dict[str, QuotaFigures] | None = None
-    """For the first values."""
+    """The figures of the first values that have a quota."""
     more_quotas: int | None = None
     """The number of other values that have a quota."""
     phases: PhaseSizes | None = None
     held_out: int | None = None
-    """Validation rows that were kept without being judged."""
+    """The number of validation rows that were kept without being judged."""
     guided: int | None = None
-    """Guided copies that were kept because their parent was."""
+    """The number of guided copies that were kept because their parent was."""
 
 
 class Select(Stage[SelectSettings, SelectFigures]):
@@ -64,7 +67,10 @@ class Select(Stage[SelectSettings, SelectFigures]):
             parse("where", settings.where)
 
     def open_input(self, name: str, settings: SelectSettings, stages: Mapping[str, AnyStage]) -> "Source":
-        """A rule may name a column that the stage before added, such as a grade's reward."""
+        """Open the input with the columns that the stage before added.
+
+        A rule may name one of those, such as a grade's reward.
+        """
         from hardset.curate.source import Source
 
         return Source(name, settings, self.needs, stages=stages, keeps_added_columns=True)
@@ -81,7 +87,8 @@ class Select(Stage[SelectSettings, SelectFigures]):
     def summary(self, manifest: "Manifest", figures: SelectFigures) -> Iterator[str | Table]:
         if figures.quotas:
             rows = [[brief(value, 60), *_cells(each)] for value, each in figures.quotas.items()]
-            rows += [[f"and {figures.more_quotas:,} more", "", "", ""]] if figures.more_quotas else []
+            if figures.more_quotas:
+                rows.append([f"and {figures.more_quotas:,} more", "", "", ""])
             yield Table([f"{manifest.stage}, by value", "available", "quota", "rows kept"], rows)
         yield from tallied("bands", figures.bands)
         yield from tallied("splits", manifest.rows_by_split())
@@ -89,7 +96,8 @@ class Select(Stage[SelectSettings, SelectFigures]):
             yield "problems: " + ", ".join(_phase_sizes(figures.phases))
 
     def headline(self, manifest: "Manifest", figures: SelectFigures) -> list[str]:
-        return [f"kept {brief('; and of those, '.join(_rules(manifest.settings)), 200)}"]
+        rules = "; and of those, ".join(_rules(manifest.settings))
+        return [f"kept {brief(rules, 200)}"]
 
     def places(self, folder: Path, manifest: "Manifest") -> Mapping[str, Path]:
         return where_dropped(folder, manifest)
@@ -117,7 +125,8 @@ def _rules(settings: Mapping[str, Any]) -> list[str]:
         order = f"with the {'lowest' if settings['ascending'] else 'highest'} {settings['by']}"
     rules = []
     if settings["where"]:
-        rules.append(f"{'families with a row' if settings['whole_families'] else 'rows'} where {settings['where']}")
+        matching = "families with a row" if settings["whole_families"] else "rows"
+        rules.append(f"{matching} where {settings['where']}")
     if settings["per"]:
         rules.append(f"a quota of {units} for each value of {settings['per']}, {order}")
     if settings["top"]:
@@ -130,8 +139,8 @@ def _cells(figures: QuotaFigures) -> list[str]:
 
 
 def _phase_sizes(phases: PhaseSizes) -> list[str]:
-    after = [*phases.after, *[0] * len(phases.before)]
-    return [f"phase {phase} has {after[phase]:,} of {size:,}" for phase, size in enumerate(phases.before)]
+    after = dict(enumerate(phases.after))  # it lacks the last phases if they were emptied
+    return [f"phase {phase} has {after.get(phase, 0):,} of {size:,}" for phase, size in enumerate(phases.before)]
 
 
 SELECT = Select()

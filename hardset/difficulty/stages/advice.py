@@ -12,26 +12,33 @@ if TYPE_CHECKING:
     from hardset.data.manifest import Manifest
 
 _MANY = 0.2
+"""The least share of the problems that is worth giving advice on."""
 _SOMETIMES_SOLVED = "successes > 0 AND successes < rollouts"
 
 
 def advice_on_bands(folder: Path, manifest: "Manifest", figures: StageFigures) -> Iterator[Advice]:
-    """Advise on the larger band first."""
+    """Yield advice on the easy and the unsolved problems, with that on the larger band first."""
     bands = figures.bands or {}
     problems, easy, unsolved = sum(bands.values()), bands.get("easy", 0), bands.get("unsolved", 0)
-    can_be_rewritten = MATH in (figures.tasks or ()) and not any(step.stats.get("aim") for step in manifest.history)
+    if not problems:
+        return
+    many = _MANY * problems
+    was_aimed = any(step.stats.get("aim") for step in manifest.history)
+    can_be_rewritten = MATH in (figures.tasks or ()) and not was_aimed
     remedies = []
-    if easy >= _MANY * problems > 0 and can_be_rewritten:
+    if easy >= many and can_be_rewritten:
         text = f"{easy:,} of the {problems:,} problems are easy. Harder rewrites can make them teach again."
         aimed = Suggestion("augment", folder, out=folder.with_name("aimed"), changes={"target": "0.2,0.8"})
         remedies.append(Advice("gain", text, aimed))
-    if unsolved >= _MANY * problems > 0:
+    if unsolved >= many:
         text = (
             f"{unsolved:,} of the {problems:,} problems are unsolved. The start of a solution can bring them in reach."
         )
-        remedies.insert(0 if unsolved > easy else len(remedies), Advice("gain", text, Suggestion("prefix", folder)))
+        remedies.append(Advice("gain", text, Suggestion("prefix", folder)))
+    if unsolved > easy:
+        remedies.reverse()
     yield from remedies
     # With partial rewards, a problem that is never solved in full may still teach.
-    if _MANY * problems <= easy + unsolved < problems and not manifest.own_grader:
+    if many <= easy + unsolved < problems and not manifest.own_grader:
         text = "Keep only the problems that the model solves sometimes, but not always."
         yield Advice("gain", text, Suggestion("select", folder, {"where": _SOMETIMES_SOLVED}))

@@ -24,7 +24,7 @@ class Phase(Figures):
 
 class CurriculumFigures(StageFigures):
     phases: list[Phase]
-    """The broad stage first."""
+    """The phases in order, with the broad stage first."""
     trained: int
     """The last phase that the model had been trained on."""
 
@@ -40,7 +40,7 @@ class Curriculum(Stage[CurriculumSettings, CurriculumFigures]):
     next_command = "prefix"
 
     def for_a_sample(self, settings: CurriculumSettings, scale: float) -> CurriculumSettings:
-        if settings.keep[0] < 1:  # shares
+        if settings.keep[0] < 1:  # the sizes are shares, which hold for a sample too
             return settings
         return settings.model_copy(update={"keep": tuple(max(round(size / scale), 1) for size in settings.keep)})
 

@@ -19,7 +19,7 @@ _MANY_CUT_OFF = 0.1
 
 
 class LiveGroups(Figures):
-    """The share of GRPO's groups that will be live, before and after the range of pass rates is applied."""
+    """These are the shares of GRPO's groups that will be live, before and after the range of pass rates is applied."""
 
     group_size: Annotated[int, SAME_IN_EACH]
     before: Annotated[float | None, mean_over("input")]
@@ -27,7 +27,7 @@ class LiveGroups(Figures):
 
 
 class PredictorScores(Figures):
-    """On held-out families, beside those of a constant."""
+    """These are the predictor's scores on held-out families, beside those of a constant prediction."""
 
     rows: int
     error: float
@@ -40,13 +40,16 @@ class PriorFigures(Figures):
     names: Annotated[list[str], SAME_IN_EACH]
     calibration_rows: Annotated[int, SAME_IN_EACH]
     helps: Annotated[bool, SAME_IN_EACH]
-    """Whether they tell problems apart. If not, any saving is from knowing the set's own spread of pass rates."""
+    """Whether the priors tell problems apart.
+
+    If not, any saving is from knowing the set's own spread of pass rates.
+    """
     rollouts_without: Count
-    """What the same problems are expected to take with no prior."""
+    """The number of rollouts that the same problems are expected to take with no prior."""
 
 
 class ExpectedAccuracy(Figures):
-    """Against the outcomes that the full count for every problem would give."""
+    """These figures compare the outcomes with those that the full count for every problem would give."""
 
     agreement: Annotated[float, mean_over("input")]
     recall: Annotated[float | None, mean_over("kept")]
@@ -57,11 +60,11 @@ class MeasureFigures(StageFigures):
     doubts: Tallies
     live_groups: Annotated[LiveGroups, NESTED]
     mean_reward: Annotated[float | None, mean_over("kept")] = None
-    """Over the kept problems. It is set if the grader is the user's."""
+    """The mean reward of the kept problems. It is set if the grader is the user's."""
     predictor: Annotated[PredictorScores | None, LEFT_OUT] = None
     prior: Annotated[PriorFigures | None, NESTED] = None
     expected: Annotated[ExpectedAccuracy | None, NESTED] = None
-    """Set if there is a prior, or only the range is settled."""
+    """The outcomes' expected accuracy. It is set if there is a prior, or only the range is settled."""
 
     def on_stopping(self) -> Iterator[str]:
         """Say how much the priors helped, and how accurate the outcomes are expected to be."""
@@ -97,11 +100,11 @@ class Measure(Stage[MeasureSettings, MeasureFigures]):
     main_settings += ("prior", "budget_dollars")
     needs_model = True
     stream = SELECT
-    # Or the later stages would measure everything again.
+    # The later stages take these settings too, or they would measure everything again.
     changes_policy = (*PolicySettings.model_fields, "rollouts", "fixed", "confidence", "band_edges", "store", "prior")
 
     def parse(self, own: Mapping[str, Any], inherited: Inherited, where: str = "") -> MeasureSettings:
-        """It takes no prior from the stage before, so that its decisions follow from its own command."""
+        """Return the settings without the prior of the stage before, so that its own command explains its decisions."""
         policy = {key: value for key, value in inherited.policy.items() if key != "prior"}
         return super().parse(own, inherited._replace(policy=policy), where)
 
@@ -109,7 +112,9 @@ class Measure(Stage[MeasureSettings, MeasureFigures]):
         return "too_easy" in reasons or "too_hard" in reasons
 
     def for_a_sample(self, settings: MeasureSettings, scale: float) -> MeasureSettings:
-        sample = settings.sample and max(round(settings.sample / scale), 20)
+        sample = settings.sample
+        if sample:
+            sample = max(round(sample / scale), 20)
         return settings.model_copy(update={"sample": sample})
 
     def summary(self, manifest: "Manifest", figures: MeasureFigures) -> Iterator[str]:
@@ -124,8 +129,10 @@ class Measure(Stage[MeasureSettings, MeasureFigures]):
             )
 
     def headline(self, manifest: "Manifest", figures: MeasureFigures) -> list[str]:
-        mean_reward = [] if figures.mean_reward is None else [f"mean reward: {figures.mean_reward:.3f}"]
-        return [*tallied("bands", figures.bands), *mean_reward]
+        lines = tallied("bands", figures.bands)
+        if figures.mean_reward is not None:
+            lines.append(f"mean reward: {figures.mean_reward:.3f}")
+        return lines
 
     def advice(self, folder: Path, manifest: "Manifest", figures: MeasureFigures) -> Iterator[Advice]:
         counts, limit = figures.rollouts, manifest.settings["max_tokens"]

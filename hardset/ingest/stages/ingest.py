@@ -20,14 +20,14 @@ _MOST_SHOWN = 5
 
 
 class ImportedFiles(Figures):
-    """What was ingested. With `problems`, the manifest's input is those."""
+    """This record names the files that were ingested. With `problems`, the manifest's input is the problems."""
 
     name: str
     fingerprint: str
 
 
 class Steps(Figures):
-    """The steps of a training log that count."""
+    """This record says which steps of a training log are counted."""
 
     first: int
     last: int
@@ -36,7 +36,7 @@ class Steps(Figures):
 
 
 class ScoreCheck(Figures):
-    """Rollouts by whether the input's own score passes them, and whether hardset's grader does."""
+    """These are counts of rollouts, by whether the input's own score passes them and whether hardset's grader does."""
 
     column: str
     rule: str
@@ -59,7 +59,7 @@ class IngestFigures(StageFigures):
     imported: dict[str, int]
     """The input's rollouts, by whether they are counted or why not."""
     without_counts: int = 0
-    """Kept problems for which the input has nothing."""
+    """The number of kept problems for which the input has nothing."""
     files: ImportedFiles | None = None
     steps: Steps | None = None
     scores: ScoreCheck | None = None
@@ -78,7 +78,10 @@ class Ingest(Stage[IngestSettings, IngestFigures]):
     is_planned_on_a_sample = False
 
     def parse(self, own: Mapping[str, Any], inherited: Inherited, where: str = "") -> IngestSettings:
-        """It takes only the grading from a policy. Its model is another, and its rollouts are not to be sampled."""
+        """Return the settings, which take only the grading from a policy.
+
+        The input is from another model than the policy, and its rollouts are not to be sampled.
+        """
         policy = {key: value for key, value in inherited.policy.items() if key not in ("model", "revision", "rollouts")}
         return super().parse(own, Inherited(policy), where)
 
@@ -115,7 +118,9 @@ class Ingest(Stage[IngestSettings, IngestFigures]):
         figures, places = IngestFigures.of(manifest), where_dropped(folder, manifest)
         if figures.scores and figures.scores.disagreeing:
             places["Disputed"] = folder / DISAGREEMENTS
-        return places | ({"Rollouts": Path(manifest.store)} if figures.imported and manifest.store else {})
+        if figures.imported and manifest.store:
+            places["Rollouts"] = Path(manifest.store)
+        return places
 
     def suggestion(self, folder: Path, manifest: "Manifest") -> Suggestion:
         return Suggestion("curriculum", folder, options={"grader": manifest.own_grader})
@@ -134,13 +139,14 @@ INGEST = Ingest()
 
 
 def _disagreements(step: "Step") -> dict[str, list["Record"]]:
-    """Return a few of each kind, each of another problem."""
+    """Return a few rollouts that only their score passes and a few that only hardset does, one for a problem."""
     from hardset.data.schema import DISAGREEMENT_SCHEMA  # pyarrow is slow to import
 
     found: dict[str, dict[str, Record]] = {"theirs": {}, "hardset": {}}
     for table in step.tables(DISAGREEMENTS, DISAGREEMENT_SCHEMA.names):
         for row in table.to_pylist():
-            if len(own := found[row["passed_by"]]) < _MOST_SHOWN:
+            own = found[row["passed_by"]]
+            if len(own) < _MOST_SHOWN:
                 own.setdefault(row["id"], row)
         if all(len(own) == _MOST_SHOWN for own in found.values()):
             break

@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 
 class AmendFigures(StageFigures):
     brought_back: int
-    """Rows that an earlier stage had dropped."""
+    """The number of rows brought back after an earlier stage had dropped them."""
     regraded: int
-    """Rows whose counts were worked out again from the store."""
+    """The number of rows whose counts were worked out again from the store."""
     unmeasured: int
-    """Amended rows of a measured set that are left without counts."""
+    """The number of amended rows of a measured set that are left without counts."""
 
 
 class Amend(Stage[AmendSettings, AmendFigures]):
@@ -38,11 +38,15 @@ class Amend(Stage[AmendSettings, AmendFigures]):
         return where_dropped(folder, manifest)
 
     def suggestion(self, folder: Path, manifest: "Manifest") -> Suggestion | None:
-        """Go on from here. A folder of this stage's own history is not written over, as its rejects are needed."""
+        """Suggest measuring the rows if some lack counts, and otherwise marking phases.
+
+        A folder of this stage's own history is not written over, as its rejects are needed.
+        """
         needs_samples = not manifest.policy or AmendFigures.of(manifest).unmeasured
         command = "measure" if needs_samples else "curriculum"
         has_run = any(step.stage == command for step in manifest.history)
-        return Suggestion(command, folder, out=folder.with_name(f"{folder.name}-{command}") if has_run else None)
+        out = folder.with_name(f"{folder.name}-{command}") if has_run else None
+        return Suggestion(command, folder, out=out)
 
 
 AMEND = Amend()

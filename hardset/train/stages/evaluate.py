@@ -22,20 +22,23 @@ _MOST_IN_A_HEADLINE = 3
 
 
 class Estimate(Figures):
-    """A mean with its 95% interval."""
+    """An Estimate is a mean with its 95% interval."""
 
     mean: float
     low: float
     high: float
 
     def shown(self, form: str, factor: float = 1) -> str:
-        return f"{form} ({form} to {form})".format(*(factor * value for value in (self.mean, self.low, self.high)))
+        """Return "mean (low to high)", with each number multiplied by `factor` and formatted by `form`."""
+        mean, low, high = (form.format(factor * value) for value in (self.mean, self.low, self.high))
+        return f"{mean} ({low} to {high})"
 
 
 class Score(Figures):
-    """Each model has an estimate for each pass@k, and for `mean_reward` if the grader is the user's.
+    """A Score holds the results on one benchmark.
 
-    The numbers `truncated` and `tokens` are per rollout.
+    Each model has an estimate for each pass@k, and for `mean_reward` if the grader is the user's. The numbers
+    `truncated` and `tokens` are per rollout.
     """
 
     benchmark: str
@@ -46,7 +49,7 @@ class Score(Figures):
     change: dict[str, Estimate | float] | None = None
 
     def estimates(self) -> dict[str, dict[str, Estimate]]:
-        """Return them by role: the model, and with a baseline that and the change."""
+        """Return the estimates by role: the model's and, if there is a baseline, the baseline's and the change's."""
         roles = {"model": self.model, "baseline": self.baseline, "change": self.change}
         return {
             role: {name: value for name, value in found.items() if isinstance(value, Estimate)}
@@ -71,7 +74,7 @@ class Score(Figures):
 class EvalFigures(StageFigures):
     scores: list[Score]
     held_out: bool | None = None
-    """It is set if every problem is of a validation split."""
+    """True if every problem is of a validation split, and otherwise unset."""
 
 
 class Evaluate(Stage[EvalSettings, EvalFigures]):
@@ -89,7 +92,10 @@ class Evaluate(Stage[EvalSettings, EvalFigures]):
     row_samples = (RowSample("Evaluation", column="benchmark", most=3),)
 
     def parse(self, own: Mapping[str, Any], inherited: Inherited, where: str = "") -> EvalSettings:
-        """After training, the model is the trained one, in process, and the baseline is the one that it began as."""
+        """Return the settings, with the policy's model but not its sampling.
+
+        After training, the model is the trained one, in process, and the baseline is the one that it began as.
+        """
         policy = inherited.policy if inherited.measured is None else inherited.measured
         policy = {key: value for key, value in policy.items() if key not in EVAL_SAMPLING_SETTINGS}
         if inherited.trained:
@@ -102,7 +108,10 @@ class Evaluate(Stage[EvalSettings, EvalFigures]):
         return super().parse(own, Inherited(policy), where)
 
     def instead_of_refused(self, settings: EvalSettings, setting: str) -> Mapping[str, float]:
-        """OpenAI's reasoning models take no temperature or top_p but 1."""
+        """Return 1 for the temperature and top_p that the user did not choose, if the server refuses one of those.
+
+        OpenAI's reasoning models take no temperature or top_p but 1.
+        """
         not_chosen = {name: 1.0 for name in ("temperature", "top_p") if name not in settings.model_fields_set}
         return not_chosen if setting in not_chosen else {}
 
@@ -122,7 +131,8 @@ class Evaluate(Stage[EvalSettings, EvalFigures]):
     def summary(self, manifest: "Manifest", figures: EvalFigures) -> Iterator[Table]:
         if figures.scores:
             header = ["benchmark", "", "samples", "accuracy, % (95% interval)", "pass@k", "cut off"]
-            header += ["mean reward"] if "mean_reward" in figures.scores[0].model else []
+            if "mean_reward" in figures.scores[0].model:
+                header.append("mean reward")
             yield Table(header, [row for score in figures.scores for row in _summary_rows(score)], labels=2)
 
     def headline(self, manifest: "Manifest", figures: EvalFigures) -> list[str]:
@@ -147,7 +157,7 @@ EVALUATE = Evaluate()
 
 
 def _summary_rows(score: Score) -> Iterator[list[str]]:
-    """Give a row for each role. Of pass@k it shows the largest k; the manifest has all."""
+    """Yield a table row for each role. Of pass@k it shows the largest k; the manifest has all."""
     benchmark = score.benchmark
     samples = "" if benchmark == "mean" else f"{score.problems:,} x {score.rollouts}"
     for role, estimates in score.estimates().items():
@@ -160,5 +170,7 @@ def _summary_rows(score: Score) -> Iterator[list[str]]:
             f"{100 * estimates[largest].mean:{sign}.1f} ({largest.removeprefix('pass')})",
             "" if cut_off is None else f"{cut_off:.0%}",
         ]
-        yield row + ([estimates["mean_reward"].shown(f"{{:{sign}.3f}}")] if "mean_reward" in estimates else [])
-        benchmark = samples = ""
+        if "mean_reward" in estimates:
+            row.append(estimates["mean_reward"].shown(f"{{:{sign}.3f}}"))
+        yield row
+        benchmark = samples = ""  # only a benchmark's first row shows these

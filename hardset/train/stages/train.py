@@ -38,7 +38,7 @@ class SftFold(Figures):
 
 
 class TrainedPhase(Figures):
-    """From `reward` on, each figure is a mean over the phase's steps."""
+    """These are the figures of one phase. From `reward` on, each is a mean over the phase's steps."""
 
     phase: int
     rows: int
@@ -65,13 +65,13 @@ class Reranking(Figures):
 
 
 class TrainFigures(StageFigures):
-    """They are unset if no row could be trained on."""
+    """These are the figures of training. They are unset if no row could be trained on."""
 
     sft: list[SftFold] | None = None
     training: list[TrainedPhase] | None = None
     reranked: list[Reranking] | None = None
     steps_run: int | None = None
-    """By this run of the stage. Phases that were done already add none."""
+    """The number of steps taken by this run of the stage. Phases that were done already add none."""
     checkpoint: str | None = None
 
 
@@ -137,7 +137,8 @@ class Train(Stage[TrainSettings, TrainFigures]):
             yield f"SFT, fold {fold.fold}: taught {fold.taught:,} of {fold.examples:,} examples, steps {fold.steps:,}"
         rankings = {each.after: each for each in figures.reranked or ()}
         for phase in figures.training or ():
-            means = (form.format(value) for name, form in _MEANS.items() if (value := getattr(phase, name)) is not None)
+            values = {name: getattr(phase, name) for name in _MEANS}
+            means = (_MEANS[name].format(value) for name, value in values.items() if value is not None)
             yield f"phase {phase.phase}: rows {phase.rows:,}, steps {phase.steps:,}, {', '.join(means)}"
             if ranking := rankings.get(phase.phase):
                 yield (
@@ -166,7 +167,7 @@ class Train(Stage[TrainSettings, TrainFigures]):
         return {"Model": model} if model else {}
 
     def suggestion(self, folder: Path, manifest: "Manifest") -> Suggestion:
-        """Suggest seeing what it learnt."""
+        """Suggest comparing the trained model with the one that it began as."""
         options = {
             "grader": manifest.settings["grader"],
             "model": self.trained_model(folder, TrainFigures.of(manifest)),
