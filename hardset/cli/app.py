@@ -8,7 +8,6 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from functools import reduce
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
@@ -117,12 +116,17 @@ def _recipe_command(out_type: Any, act: Callable[..., None], has_details: bool) 
         given = {"input": input, "store": store, "budget_tokens": budget_tokens, "budget_dollars": budget_dollars}
         overrides = options.given(given | {f"policy.{key}": value for key, value in policy.items()})
         overrides |= options.assignments(pairs or [], _recipe_table)
-        form = "json" if as_json else "details" if details else "short"
+        form = "details" if details else "short"
+        if as_json:
+            form = "json"
         act(recipe, out, form, overrides=overrides, skip=",".join(skip).split(",") if skip else ())
 
     recipe, out, *others, details = signature(command).parameters.values()
     out = out.replace(annotation=out_type, default=Parameter.empty if out_type is Out else None)
-    return _with_parameters(command, [recipe, out, *others, *([details] if has_details else [])])
+    parameters = [recipe, out, *others]
+    if has_details:
+        parameters.append(details)
+    return _with_parameters(command, parameters)
 
 
 def _run(recipe: str, out: Path, form: summary.Form, **changes: Any) -> None:
@@ -141,16 +145,24 @@ def _plan(recipe: str, out: Path | None, form: summary.Form, **changes: Any) -> 
 
 
 def _recipe_table(path: str) -> type[Settings] | None:
+    """Return the settings model of the recipe's table at a dotted path, or None if there is none."""
+    if not path:
+        return Settings
     first, _, rest = path.partition(".")
     stage = stage_named(first)
-    return _table_at(TABLES.get(stage.name if stage else first), rest) if path else Settings
+    return _table_at(TABLES.get(stage.name if stage else first), rest)
 
 
 def _table_at(model: type[Settings] | None, path: str) -> type[Settings] | None:
-    return reduce(lambda table, key: table and table.table(key), filter(None, path.split(".")), model)
+    """Return the settings model that is nested in `model` at a dotted path, or None if there is none."""
+    for key in path.split("."):
+        if key and model is not None:
+            model = model.table(key)
+    return model
 
 
 def _stage_command(stage: AnyStage) -> Callable[..., None]:
+    """Make the command that runs one stage, with a flag for each of its settings."""
     model = stage.settings
 
     def command(
@@ -215,11 +227,13 @@ def _preview(
 
 
 def _with_flags(command: Callable[..., None], model: type[Settings], main: Sequence[str]) -> Callable[..., None]:
+    """Give the command an option for each of the model's settings, in place of its **flags."""
     fixed = [item for item in signature(command).parameters.values() if item.kind is not Parameter.VAR_KEYWORD]
     return _with_parameters(command, [*fixed, *options.parameters(model, main)])
 
 
 def _with_parameters(command: Callable[..., None], parameters: list[Parameter]) -> Callable[..., None]:
+    """Set the signature from which typer makes the command's arguments and options."""
     command.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {item.name: item.annotation for item in parameters}
     return command
@@ -254,7 +268,7 @@ _add_commands()
 
 
 class _Stop(BaseException):
-    """Ctrl-C or SIGTERM. Not a KeyboardInterrupt, which typer would swallow."""
+    """This is raised on Ctrl-C or SIGTERM. It is not a KeyboardInterrupt, which typer would swallow."""
 
 
 def _on_signal(number: int, frame: object) -> NoReturn:
@@ -280,7 +294,8 @@ def main() -> None:
         status = app(sys.argv[1:] or ["--help"], prog_name="hardset", standalone_mode=False)
     except _Stop as stop:
         display.say("Stopped. What was generated is stored; run the same command again to resume.")
-        _leave(128 + stop.args[0])
+        (signal_number,) = stop.args
+        _leave(128 + signal_number)
     except BatchPendingError as pending:
         display.say(pending)
         sys.exit(os.EX_TEMPFAIL)
@@ -288,7 +303,9 @@ def main() -> None:
         if os.environ.get("HARDSET_DEBUG"):
             raise
         is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        advice = ". Earlier results and stored rollouts are safe; free some space, and run this again" * is_full
+        advice = (
+            ". Earlier results and stored rollouts are safe; free some space, and run this again" if is_full else ""
+        )
         display.say(f"error: {brief(error, 1000)}{advice}", "red")
         sys.exit(1)
     except typer.TyperException as error:

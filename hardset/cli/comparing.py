@@ -61,7 +61,7 @@ def diff(
 
 
 def _lines(found: "Diff", examples: int) -> Iterator[tuple[str, str]]:
-    """Give each line with its style."""
+    """Yield each line of the summary with its style."""
     from hardset.pipeline.comparing.changes import groups
 
     for label, folder, rows in zip("AB", found.folders, found.rows, strict=True):
@@ -78,7 +78,10 @@ def _lines(found: "Diff", examples: int) -> Iterator[tuple[str, str]]:
         if others := sum(group.rows for group in by_cause[_MOST_GROUPS:]):
             yield f"  {others:,}: other causes", ""
     yield f"\nThe input {'is the same' if found.same_input else 'differs'}.", ""
-    yield ("Settings that differ:", "bold") if found.settings else ("No setting that bears on the rows differs.", "")
+    if found.settings:
+        yield "Settings that differ:", "bold"
+    else:
+        yield "No setting that bears on the rows differs.", ""
     yield from ((f"  {line}", "") for line in _settings(found.settings))
 
 
@@ -89,14 +92,19 @@ def _cause(change: "Change") -> str:
 
 
 def _example(change: "Change") -> str:
-    why = change.why.partition(f" as {change.reason}: ")[2] if change.cause == "rejected" else change.why
-    values = [brief(value or "none", 40) for value in (change.before, change.after)]
-    moved = "" if change.kind in _TITLES else f" {values[0]} -> {values[1]}"
+    why = change.why
+    if change.cause == "rejected":  # the line above the examples has the stage and the reason
+        _, _, why = why.partition(f" as {change.reason}: ")
+    before, after = (brief(value or "none", 40) for value in (change.before, change.after))
+    moved = "" if change.kind in _TITLES else f" {before} -> {after}"
     return f'{change.id} "{brief(change.question, 40)}"{moved}: {brief(why, 160)}'
 
 
 def _settings(changes: Sequence["SettingChange"]) -> Iterator[str]:
-    """A change that several stages share, as one of the policy is, takes one line."""
+    """Return a line for each changed setting.
+
+    A change that several stages share, as one of the policy is, takes one line.
+    """
     stages: dict[str, list[str]] = {}
     for change in changes:
         if change.key is None:

@@ -24,7 +24,7 @@ _console = Console(stderr=True, highlight=False)
 
 
 def plain(text: object, style: str = "") -> Text:
-    """Text that neither rich nor the terminal will read as markup: it may be a server's or a file's."""
+    """Return text that neither rich nor the terminal will read as markup: it may be a server's or a file's."""
     return Text(_CONTROL.sub("?", str(text)), style=style)
 
 
@@ -33,7 +33,7 @@ def say(text: object, style: str = "") -> None:
 
 
 def results_console() -> Console:
-    """Standard output. Tables are not squeezed when it is a file."""
+    """Return a console for standard output. Tables are not squeezed when that is a file."""
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = 200

@@ -34,6 +34,8 @@ def group_of(key: str) -> str:
 
 
 class CommandWithGroups(TyperCommand):
+    """This is a command whose help lists its flags under headings."""
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         lines = defaultdict(list)
         for parameter in self.params:
@@ -44,6 +46,8 @@ class CommandWithGroups(TyperCommand):
 
 
 class ProgramWithGroups(TyperGroup):
+    """This is a program whose help lists its commands under headings."""
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         lines = defaultdict(list)
         for name, command in self.commands.items():

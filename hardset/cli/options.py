@@ -30,7 +30,7 @@ def parameters(model: type[Settings], main: Sequence[str] = ()) -> list[Paramete
 
 
 def flags(model: type[Settings]) -> Iterator[tuple[str, FieldInfo]]:
-    """Give the dotted keys that have a flag of their own."""
+    """Yield each dotted key that has a flag of its own, with its field."""
     for key, field in model.model_fields.items():
         if nested := model.table(key):
             yield from (
@@ -43,41 +43,53 @@ def flags(model: type[Settings]) -> Iterator[tuple[str, FieldInfo]]:
 def parameter(key: str, field: FieldInfo, heading: str = helping.MOST_USED) -> Parameter:
     """Make a setting's option. Its value stays text, or None when absent, for the settings model to convert."""
     flag = "--" + key.replace(".", "-").replace("_", "-")
-    scope = key.rpartition(".")[0]
-    is_switch = field.annotation is bool
+    scope, _, _ = key.rpartition(".")
+    whose = f"For the {scope}." if scope else None
+    kind: Any
+    metavar: str | None
+    if field.annotation is bool:
+        kind, metavar = bool | None, None
+        if field.default:
+            flag = f"{flag}/--no-{flag.removeprefix('--')}"
+    else:
+        is_list = _is_a_list(field.annotation) or key.endswith("base_url")
+        kind = list[str] | None if is_list else str | None
+        metavar = "FILE" if key in _FILES else _metavar(field.annotation)
     option = typer.Option(
-        (f"{flag}/--no-{flag[2:]}" if field.default else flag) if is_switch else flag,
-        help=" ".join(filter(None, (scope and f"For the {scope}.", field.description, _default(field)))),
-        metavar=None if is_switch else "FILE" if key in _FILES else _metavar(field.annotation),
+        flag,
+        help=" ".join(filter(None, (whose, field.description, _default(field)))),
+        metavar=metavar,
         show_default=False,
         rich_help_panel=heading,
     )
-    is_list = _is_a_list(field.annotation) or key.endswith("base_url")
-    kind = bool | None if is_switch else list[str] | None if is_list else str | None
     return Parameter(key.replace(".", "__"), Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option])
 
 
 def given(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The flags that were used, by dotted key. A list may be given by repeating its flag."""
+    """Return the flags that were used, by dotted key. A list may be given by repeating its flag."""
     values = {key.replace("__", "."): value for key, value in flags.items() if value not in (None, [])}
-    return {k: ",".join(v) if isinstance(v, list) and k != "against" else v for k, v in values.items()}
+    for key, value in values.items():
+        if isinstance(value, list) and key != "against":
+            values[key] = ",".join(value)
+    return values
 
 
 def assignments(pairs: Sequence[str], table: Callable[[str], type[Settings] | None]) -> dict[str, Any]:
-    """--set's KEY=VALUE pairs. `table` gives the settings model that a dotted prefix stands for, if any."""
+    """Parse --set's KEY=VALUE pairs. `table` gives the settings model that a dotted prefix stands for, if any."""
     values: dict[str, Any] = {}
     for pair in pairs:
         key, equals, text = (part.strip() for part in pair.partition("="))
         if not equals or not key:
             raise HardsetError("--set takes KEY=VALUE, with no space around the equals sign")
         # A declared setting converts its own text, so that a revision such as 1.10 is not first made a number.
-        is_declared = table(key.rpartition(".")[0]) is not None
+        scope, _, _ = key.rpartition(".")
+        is_declared = table(scope) is not None
         values[key] = text if is_declared and not text.startswith(("[", "{", '"', "'")) else _toml_or_text(text)
     return values
 
 
 def default_text(field: FieldInfo) -> str | None:
-    """The default as a user would type it, unless the description says it better."""
+    """Return the default as a user would type it, unless the description says it better."""
     if (
         field.is_required()
         or field.default_factory

@@ -63,6 +63,7 @@ def _verdict(results: Results) -> "Verdict":
 
 
 def _funnel(results: Results) -> Table:
+    """Return the table of each stage's rows, samples and tokens."""
     rows = []
     for manifest in results.values():
         counts, bought = manifest.counts, manifest.tokens.bought
@@ -73,13 +74,16 @@ def _funnel(results: Results) -> Table:
 
 
 def _by_source(results: Results) -> Iterator[Table]:
+    """Yield the table of each source's rows at each stage, if the rows are a mix."""
     from hardset.pipeline.by_source import funnels  # it loads pyarrow, which --help has no use for
 
     last = next((each for each in reversed(list(results.values())) if stage_of(each).gives_rows), None)
-    if found := last and funnels(last.lineage()):
+    found = funnels(last.lineage()) if last else None
+    if found:
         rows = []
         for each in found.sources[:_MOST_SOURCES]:
-            counts = (each.rows_in, *each.kept, *((each.bands or {}).get(band, 0) for band in found.bands))
+            bands = each.bands or {}
+            counts = (each.rows_in, *each.kept, *(bands.get(band, 0) for band in found.bands))
             rows.append([each.name, *(f"{count:,}" for count in counts)])
         if more := len(found.sources[_MOST_SOURCES:]):
             rows.append([f"and {more:,} more"])
@@ -87,6 +91,7 @@ def _by_source(results: Results) -> Iterator[Table]:
 
 
 def _what_happened(manifest: "Manifest", is_short: bool) -> Iterator[str | Table]:
+    """Yield one stage's tables and lines. Each line starts with the stage's name."""
     name, stage = manifest.stage, stage_of(manifest)
     figures = stage.figures.of(manifest)
     hits = {benchmark: found.hits for benchmark, found in (figures.benchmarks or {}).items()}
@@ -103,7 +108,7 @@ def _what_happened(manifest: "Manifest", is_short: bool) -> Iterator[str | Table
 
 
 def _dropped(manifest: "Manifest", figures: StageFigures) -> list[str]:
-    """Give the reasons, and for the stage that mixed the sources, each source's too."""
+    """Return the lines on why rows were dropped. For the stage that mixed the sources, each source has one too."""
     by_source = list((figures.sources or {}).items())[:_MOST_SOURCES] if manifest.input.mixed else []
     return [
         *tallied("dropped", manifest.counts.reasons),
@@ -112,8 +117,11 @@ def _dropped(manifest: "Manifest", figures: StageFigures) -> list[str]:
 
 
 def _last_amendments(results: Results) -> AmendmentCounts | None:
-    """Return the last stage's counts, which include those of the stages before it."""
-    return next(filter(None, (StageFigures.of(each).amendments for each in reversed(list(results.values())))), None)
+    """Return the last stage's counts of amendments, which include those of the stages before it."""
+    for manifest in reversed(list(results.values())):
+        if counts := StageFigures.of(manifest).amendments:
+            return counts
+    return None
 
 
 def _amendments(results: Results) -> list[str]:
@@ -145,7 +153,9 @@ def _needing_attention(results: Results, verdict: "Verdict") -> Iterator[str]:
     for action in verdict.actions:
         if action.urgency == "attention" and action.folder in results:
             lines += [f"  {action.text}", f"    {action.command}"]
-    yield from ("Needs attention:", *lines) if lines else ()
+    if lines:
+        yield "Needs attention:"
+        yield from lines
 
 
 def _places(results: Results, report: Path | None, is_short: bool) -> dict[str, object]:
@@ -158,7 +168,9 @@ def _places(results: Results, report: Path | None, is_short: bool) -> dict[str, 
             found |= stage.places(folder, manifest)
         if manifest.models and manifest.store and not is_short:
             found["Rollouts"] = manifest.store
-    return found | ({"Report": report} if report else {})
+    if report:
+        found["Report"] = report
+    return found
 
 
 def _next_step(results: Results, verdict: "Verdict") -> Iterator[str]:
@@ -166,14 +178,18 @@ def _next_step(results: Results, verdict: "Verdict") -> Iterator[str]:
     if command := next_command(folder, last):
         yield f"Next, when all {last.parts.of} shards have ended:" if last.parts else "Next:"
         yield f"  {command}"
-    elif len(results) > 1 and (action := next((each for each in verdict.actions if each.urgency != "attention"), None)):
-        yield from (f"Next: {action.text}", f"  {action.command}")
+    elif len(results) > 1:
+        action = next((each for each in verdict.actions if each.urgency != "attention"), None)
+        if action:
+            yield f"Next: {action.text}"
+            yield f"  {action.command}"
 
 
 def _as_values(results: Results, verdict: "Verdict", report: Path | None) -> dict[str, Any]:
+    """Return the summary as the values that --json prints."""
     of_a_stage = {"stage", "counts", "tokens", "cost", "stats", "notes"}
     last_folder, last = list(results.items())[-1]
-    live_groups = verdict.standing and {"raw": verdict.standing.raw, "now": verdict.standing.now}
+    live_groups = {"raw": verdict.standing.raw, "now": verdict.standing.now} if verdict.standing else None
     return {
         "stages": [
             {"folder": folder, **manifest.model_dump(mode="json", include=of_a_stage)}
@@ -182,7 +198,7 @@ def _as_values(results: Results, verdict: "Verdict", report: Path | None) -> dic
         "fit": verdict.fit,
         "group_size": verdict.group_size,
         "live_groups": live_groups,
-        "rollouts": verdict.saving and verdict.saving._asdict(),
+        "rollouts": verdict.saving._asdict() if verdict.saving else None,
         "warnings": list(_warnings(results)),
         "advice": [{"urgency": each.urgency, "text": each.text, "command": each.command} for each in verdict.actions],
         "report": report,
