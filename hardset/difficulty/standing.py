@@ -21,11 +21,12 @@ _IS_MEASURED_FOR_TRAINING = (pc.field("rollouts") > 0) & (
 
 
 class Standing(NamedTuple):
-    """The shares of groups that are expected to be live."""
+    """A Standing holds the shares of groups that are expected to be live, and the rows' mean pass rate."""
 
     raw: float | None
-    """On the problems as they were first measured, without rewrites or guided copies."""
+    """The share on the problems as they were first measured, without rewrites or guided copies."""
     now: float
+    """The share on the latest rows."""
     mean_pass_rate: float
 
 
@@ -38,14 +39,17 @@ def standing(measured: Step, latest: Step, group_size: int) -> Standing | None:
         for table in _counts(measured, part):
             _add(everything, table)
             _add(raw, table.filter(pc.field("parent_id").is_null()))
-    rows, rates = 0, 0.0
+    rows, sum_of_rates = 0, 0.0
     for table in _counts(latest, "data"):
         _add(now, table)
         rows += table.num_rows
-        rates += pc.sum(pc.divide(pc.cast(table["successes"], pa.float64()), table["rollouts"])).as_py() or 0
+        pass_rates = pc.divide(pc.cast(table["successes"], pa.float64()), table["rollouts"])
+        sum_of_rates += pc.sum(pass_rates).as_py() or 0
     spread = everything.spread()
     live = now.of_groups(group_size, spread)
-    return None if live is None else Standing(raw.of_groups(group_size, spread), live, rates / rows)
+    if live is None:
+        return None
+    return Standing(raw=raw.of_groups(group_size, spread), now=live, mean_pass_rate=sum_of_rates / rows)
 
 
 def doubts(step: Step) -> Counter[str]:
@@ -62,6 +66,7 @@ def disputed_golds(step: Step) -> int:
 
 
 def is_disputed(table: pa.Table) -> pa.ChunkedArray:
+    """Mark the original rows that have a rival answer, but are not flagged as suspect_gold."""
     is_flagged = pc.fill_null(pc.equal(table["doubt"], "suspect_gold"), False)
     is_an_original = pc.is_null(table["parent_id"])
     return pc.and_(pc.and_(pc.is_valid(table["rival_answer"]), is_an_original), pc.invert(is_flagged))
@@ -82,14 +87,16 @@ def is_reliable(measured: Step) -> bool:
 
 
 def _counts(step: Step, part: str) -> Iterable[pa.Table]:
+    """Yield the counts of the rows of `part` that are measured and not held out."""
     return (table.filter(_IS_MEASURED_FOR_TRAINING) for table in step.tables(part, _COLUMNS))
 
 
-def _add(share: "LiveGroupEstimator", table: pa.Table) -> None:
+def _add(estimator: "LiveGroupEstimator", table: pa.Table) -> None:
+    """Add a table's counts to the estimator. Rows with the same counts and no partial rewards are added at once."""
     if "partial_rewards" in table.column_names:  # shards of format 1 lack it
         has_partial_rewards = pc.field("partial_rewards").is_valid()
         for row in table.filter(has_partial_rewards).to_pylist():
-            share.add_counts(row["rollouts"], row["successes"], row["partial_rewards"])
+            estimator.add_counts(row["rollouts"], row["successes"], row["partial_rewards"])
         table = table.filter(~has_partial_rewards)
     for group in table.group_by(["rollouts", "successes"]).aggregate([([], "count_all")]).to_pylist():
-        share.add_counts(group["rollouts"], group["successes"] or 0, None, rows=group["count_all"])
+        estimator.add_counts(group["rollouts"], group["successes"] or 0, None, rows=group["count_all"])

@@ -18,6 +18,7 @@ _CONNECTION += ["input_price", "output_price", "budget_tokens", "budget_dollars"
 
 
 def next_command(folder: Path, manifest: "Manifest") -> str | None:
+    """Return the command that usually follows this stage, or None if there is none or the stage kept no rows."""
     suggestion = stage_of(manifest).suggestion(folder, manifest) if manifest.counts.kept else None
     return as_a_command(suggestion, folder, manifest) if suggestion else None
 
@@ -35,7 +36,10 @@ def as_a_command(suggestion: Suggestion, folder: Path, manifest: "Manifest") -> 
 
 
 def _to_reach_the_policy(manifest: "Manifest", wanted: type[Settings]) -> dict[str, Any]:
-    """Take them from the last stage that used the policy, as far as the next stage has a use for them."""
+    """Return the options that reach the policy, as far as the next stage has a use for them.
+
+    They are taken from the last stage that used the policy.
+    """
     used = [step for step in manifest.lineage() if stage_of(step).model_is_policy and step.settings.get("model")]
     policy = used[-1].settings if used else {"model": "MODEL"}
     options = {"grader": manifest.own_grader}
@@ -44,10 +48,13 @@ def _to_reach_the_policy(manifest: "Manifest", wanted: type[Settings]) -> dict[s
     if issubclass(wanted, Endpoint):
         defaults = Endpoint().model_dump()
         return options | {key: policy[key] for key in _CONNECTION if key in policy and policy[key] != defaults.get(key)}
-    return options | ({"model": policy["model"]} if issubclass(wanted, Model) else {})
+    if issubclass(wanted, Model):
+        options["model"] = policy["model"]
+    return options
 
 
 def _as_flag(key: str, value: Any) -> list[object]:
+    """Return the words that give a setting this value on the command line."""
     flag = key.replace("_", "-")
     if isinstance(value, dict):
         return [word for name, item in value.items() for word in ("--set", f"{key}.{name}={item}")]

@@ -27,14 +27,18 @@ _URGENCIES = ("attention", "gain", "next", "check")
 
 
 class Action(NamedTuple):
+    """An Action is a piece of advice, with its command written out."""
+
     urgency: str
     text: str
     command: str
     folder: Path
-    """The folder of the stage that it is about."""
+    """The folder of the stage that the action is about."""
 
 
 class Saving(NamedTuple):
+    """A Saving compares the rollouts that measuring used with the full count."""
+
     used: int
     fixed: int
     """The rollouts that the full count for every problem in every stage would have taken."""
@@ -47,6 +51,8 @@ class Saving(NamedTuple):
 
 
 class Verdict(NamedTuple):
+    """A Verdict holds what a run comes to, and puts each part of that in words."""
+
     model: str | None
     group_size: int
     standing: Standing | None
@@ -58,13 +64,15 @@ class Verdict(NamedTuple):
     dollars: float | None
     doubts: Counter[str]
     actions: list[Action]
-    """The most urgent come first."""
+    """The things worth doing next, with the most urgent first."""
 
     @property
     def fit(self) -> Fit:
         if self.standing is None:
             return "unknown"
-        return "good" if self.standing.now >= _GOOD else "fair" if self.standing.now >= _FAIR else "poor"
+        if self.standing.now >= _GOOD:
+            return "good"
+        return "fair" if self.standing.now >= _FAIR else "poor"
 
     def on_the_fit(self) -> str:
         if self.standing is None:
@@ -72,7 +80,13 @@ class Verdict(NamedTuple):
         if self.fit == "good":
             return f"This set is a good fit for {self.model}."
         rate = self.standing.mean_pass_rate
-        fault = "too easy" if rate > EDGES[1] else "too hard" if rate < EDGES[0] else "too easy or too hard"
+        hard_below, easy_above = EDGES
+        if rate > easy_above:
+            fault = "too easy"
+        elif rate < hard_below:
+            fault = "too hard"
+        else:
+            fault = "too easy or too hard"
         how_many = "many" if self.fit == "fair" else "most"
         return f"This set is a {self.fit} fit for {self.model}: {how_many} of its problems are {fault}."
 
@@ -101,11 +115,15 @@ def verdict_on(steps: Sequence[Step]) -> Verdict:
     if measuring:
         actions += _on_golds(measuring, in_doubt["suspect_gold"])
     costs = [each.cost for each in manifests if each.cost is not None]
+    results: list[str] = []
+    for manifest in manifests:
+        stage = stage_of(manifest)
+        results += stage.result(manifest, stage.figures.of(manifest))
     return Verdict(
         model=short_name(policy.model) if policy else None,
         group_size=group_size,
         standing=standing(measuring[0], latest, group_size) if latest and measuring else None,
-        results=[line for each in manifests for line in stage_of(each).result(each, stage_of(each).figures.of(each))],
+        results=results,
         saving=saving_of(manifests),
         bought=sum((each.tokens.bought for each in manifests), Tokens()),
         reused=sum((each.tokens.reused for each in manifests), Tokens()),
@@ -116,13 +134,17 @@ def verdict_on(steps: Sequence[Step]) -> Verdict:
 
 
 def has_measured(step: Step) -> bool:
+    """Say whether the step measured or imported pass rates, and its folder is at hand."""
     return stage_of(step.manifest).stream in (SELECT, IMPORTED) and bool(step.manifest.policy and step.folder)
 
 
 def saving_of(manifests: Sequence[Manifest]) -> Saving | None:
     """Add up the stages that led to the last one that sampled. They share samples, so only the sum is a saving."""
     last = next((each for each in reversed(manifests) if StageFigures.of(each).rollouts), None)
-    counts = [found for each in (last.lineage() if last else ()) if (found := StageFigures.of(each).rollouts)]
+    if last is None:
+        return None
+    of_each_stage = (StageFigures.of(each).rollouts for each in last.lineage())
+    counts = [each for each in of_each_stage if each]
     used = sum(each.used for each in counts)
     return Saving(used, sum(each.fixed for each in counts)) if used else None
 
@@ -139,18 +161,22 @@ def _measuring(latest: Step, steps: Sequence[Step]) -> list[Step]:
 
 
 def _group_size(manifests: Sequence[Manifest]) -> int:
-    """Return the size that the last stage to name one has, in its first phase."""
-    size = next(filter(None, (each.settings.get("group_size") for each in reversed(manifests))), _USUAL_GROUP_SIZE)
-    return int(size[0] if isinstance(size, list) else size)
+    """Return the group size of the last stage that names one. If it has one for each phase, return the first."""
+    for manifest in reversed(manifests):
+        if size := manifest.settings.get("group_size"):
+            return int(size[0] if isinstance(size, list) else size)
+    return _USUAL_GROUP_SIZE
 
 
 def _on_golds(measuring: Sequence[Step], suspects: int) -> Iterator[Action]:
+    """Yield the advice to review golds, if the rollouts put some in doubt."""
     first, last = measuring[0], measuring[-1]
     sentences = []
     if suspects:
         problems = counted(suspects, "problem")
         sentences.append(f"{problems} may have a wrong gold, as the rollouts agree on another answer.")
-    if (disputed := disputed_golds(last)) and is_reliable(first):
+    disputed = disputed_golds(last)
+    if disputed and is_reliable(first):
         solutions = counted(disputed, "worked solution")
         sentences.append(f"The model keeps contradicting {solutions}, and elsewhere it is right when it is so sure.")
     if sentences and last.folder:
@@ -159,6 +185,7 @@ def _on_golds(measuring: Sequence[Step], suspects: int) -> Iterator[Action]:
 
 
 def _actions(steps: Sequence[Step]) -> Iterator[Action]:
+    """Yield each stage's advice that no later stage has followed, and then the usual next command."""
     for place, step in enumerate(steps):
         stage, later = stage_of(step.manifest), {each.manifest.stage for each in steps[place + 1 :]}
         if step.folder is None or not step.manifest.counts.kept:
@@ -173,7 +200,7 @@ def _actions(steps: Sequence[Step]) -> Iterator[Action]:
 
 
 def _most_urgent_first(actions: Sequence[Action]) -> list[Action]:
-    """Sort them, and keep only the first of those that have the same command."""
+    """Sort the actions by urgency, and keep only the first of those that have the same command."""
     by_command: dict[str, Action] = {}
     for action in sorted(actions, key=lambda each: _URGENCIES.index(each.urgency)):
         by_command.setdefault(action.command, action)

@@ -40,7 +40,7 @@ _DROPPED = RowSample("Dropped", column="reason", most=4)
 
 
 class RowGroup(NamedTuple):
-    """A few of the rows that have one value in some column."""
+    """A RowGroup holds a few of the rows that have one value in some column."""
 
     title: str
     step: Step
@@ -130,13 +130,13 @@ def _own_columns(row: Record, step: Step) -> str:
 
 
 def _column(row: Record, step: Step, setting: str) -> Any:
-    """The input's column that a setting of the stage names, if it has that setting."""
+    """Return the row's value in the input's column that a setting of the stage names, if it has that setting."""
     name = step.manifest.settings.get(setting)
     return next((row[key] for key in row if plain_name(key) == plain_name(name)), None) if name else None
 
 
 def _text(value: Any, longest: int = _LONGEST) -> Markup:
-    """The middle of a long text is left out, as a reply's answer is at its end."""
+    """Render a text as HTML. The middle of a long one is left out, as a reply's answer is at its end."""
     text = str(value).strip()
     if len(text) <= longest:
         return rendered(text)
@@ -146,7 +146,8 @@ def _text(value: Any, longest: int = _LONGEST) -> Markup:
 
 def _gold(answer: str) -> Markup:
     is_bare = "$" not in answer and any(sign in answer for sign in "\\^")
-    return (is_bare and formula(answer)) or _text(answer, 200)
+    as_a_formula = formula(answer) if is_bare else None
+    return as_a_formula or _text(answer, 200)
 
 
 def _thumbnail(image: Record) -> str:
@@ -155,7 +156,8 @@ def _thumbnail(image: Record) -> str:
     except RowError:
         return ""
     small.thumbnail((260, 260))
-    small.save(file := BytesIO(), "JPEG", quality=70)
+    file = BytesIO()
+    small.save(file, "JPEG", quality=70)
     return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
@@ -164,4 +166,6 @@ def _percent(share: float | None) -> str:
 
 
 def _dollars(cost: float | None) -> str:
-    return "" if cost is None else f"${cost:,.2f}" if cost >= 1 or not cost else f"${cost:.4f}"
+    if cost is None:
+        return ""
+    return f"${cost:,.2f}" if cost >= 1 or not cost else f"${cost:.4f}"

@@ -15,11 +15,13 @@ _MOST_BYTES = 256 * 2**20
 
 
 class ReadPrompt(NamedTuple):
+    """A ReadPrompt holds what the model worked out when it read one prompt."""
+
     keys: torch.Tensor
-    """[layers, heads, tokens, head size]"""
+    """The attention keys, of shape [layers, heads, tokens, head size]. The values have the same shape."""
     values: torch.Tensor
     logits: torch.Tensor
-    """[vocabulary], for the first token of a reply."""
+    """The logits of a reply's first token, of shape [vocabulary]."""
 
     @property
     def size(self) -> int:
@@ -61,13 +63,14 @@ def joined(prompts: Sequence[ReadPrompt]) -> tuple[DynamicCache, torch.Tensor]:
 
 
 class PromptCache:
-    """Keeps the prompts that were used last, up to a limit of memory."""
+    """A PromptCache keeps the prompts that were used last, up to a limit of memory."""
 
     def __init__(self) -> None:
         self._prompts: OrderedDict[Prompt, ReadPrompt] = OrderedDict()
         self._size = 0
 
     def among(self, prompts: Sequence[Prompt]) -> dict[Prompt, ReadPrompt]:
+        """Return those of the prompts that are kept, and mark them as just used."""
         found = {prompt: self._prompts[prompt] for prompt in prompts if prompt in self._prompts}
         for prompt in found:
             self._prompts.move_to_end(prompt)

@@ -30,6 +30,8 @@ log = logging.getLogger("hardset")
 
 @dataclass
 class _Row:
+    """A _Row is one sample that is being generated."""
+
     job: SamplingJob
     index: int
     tokens: list[int] = field(default_factory=list)
@@ -39,7 +41,7 @@ class _Row:
 
 
 def pick_tokens(logits: torch.Tensor, seen: torch.Tensor, uniforms: list[float], sampling: Sampling) -> torch.Tensor:
-    """One token for each row of `logits` [batch, vocabulary], filtered in vLLM's order.
+    """Pick one token for each row of `logits` [batch, vocabulary], filtered in vLLM's order.
 
     Each row spends one uniform number of its own, so its sample does not depend on the rest of the batch.
     """
@@ -61,7 +63,10 @@ def pick_tokens(logits: torch.Tensor, seen: torch.Tensor, uniforms: list[float],
 
 
 def _go_together(job: SamplingJob, other: SamplingJob) -> bool:
-    """Each model pads images its own way, so a prompt with one is decoded apart from the others."""
+    """Say whether two jobs can be decoded in one batch.
+
+    Each model pads images its own way, so a prompt with one is decoded apart from the others.
+    """
     is_alike = job.sampling is other.sampling or job.sampling == other.sampling
     return is_alike and (job.messages == other.messages or not (job.inputs or other.inputs))
 
@@ -80,7 +85,7 @@ def _padded(prompts: Sequence[Prompt], device: torch.device) -> _Padded:
 
 
 class _Batch:
-    """Rows that are decoded together. Each distinct prompt is read once, and a row leaves when it ends."""
+    """A _Batch decodes rows together. Each distinct prompt is read once, and a row leaves when it ends."""
 
     def __init__(self, model: Any, rows: list[_Row], recent: PromptCache) -> None:
         self.rows = rows
@@ -118,12 +123,14 @@ class _Batch:
             logits = self._forward(*_padded(unread, self._model.device))
             if not known and (self._images or not is_worth_keeping(self._cache)):
                 return logits
-            self._recent.add(new := split(self._cache, logits, unread))
+            new = split(self._cache, logits, unread)
+            self._recent.add(new)
             known |= new
         self._cache, logits = joined([known[prompt] for prompt in self._prompts])
         return logits
 
     def _select(self) -> None:
+        """Rearrange the cache and the tensors so that they have one entry for each row that is still running."""
         if self._sources != list(range(len(self._ids))):
             sources = torch.tensor(self._sources, device=self._ids.device)
             self._cache.reorder_cache(sources)
@@ -205,6 +212,7 @@ class TransformersBackend:
         return set(line_end_tokens(self.tokenizer))
 
     def _has_ended(self, row: _Row) -> bool:
+        """Say whether the row has ended or was cancelled. If it has ended, hand its sample to its job."""
         has_stopped = row.tokens[-1] in self._stops
         has_ended_its_line = row.job.sampling.one_line and row.tokens[-1] in self._line_ends
         is_cut_off = len(row.tokens) == row.job.max_tokens and not (has_stopped or has_ended_its_line)
