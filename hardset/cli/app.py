@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from inspect import Parameter, signature
 from pathlib import Path
@@ -132,12 +133,14 @@ def _recipe_command(out_type: Any, act: Callable[..., None], has_details: bool) 
 def _run(recipe: str, out: Path, form: summary.Form, **changes: Any) -> None:
     from hardset.data.folder import REPORT
 
-    manifests = api.run(recipe, out, **changes)
+    with redirect_stdout(sys.stderr if form == "json" else sys.stdout):  # a user's stage may print
+        manifests = api.run(recipe, out, **changes)
     summary.show({out / name: manifest for name, manifest in manifests.items()}, form, out / REPORT)
 
 
 def _plan(recipe: str, out: Path | None, form: summary.Form, **changes: Any) -> None:
-    stages = api.plan(recipe, out, **changes)
+    with redirect_stdout(sys.stderr if form == "json" else sys.stdout):
+        stages = api.plan(recipe, out, **changes)
     if form == "json":
         display.print_json({"stages": list(map(asdict, stages))})
     else:
@@ -190,7 +193,9 @@ def _stage_command(stage: AnyStage) -> Callable[..., None]:
 
     def run(input: str | list[str], out: Path, pairs: list[str] | None, as_json: bool, flags: dict[str, Any]) -> None:
         given = options.given(flags) | options.assignments(pairs or [], lambda path: _table_at(model, path))
-        summary.show({out: api.stage(stage.name, input, out, nest(given))}, "json" if as_json else "details")
+        with redirect_stdout(sys.stderr if as_json else sys.stdout):
+            manifest = api.stage(stage.name, input, out, nest(given))
+        summary.show({out: manifest}, "json" if as_json else "details")
 
     def of_several(
         inputs: Annotated[

@@ -57,9 +57,9 @@ def _verdict(results: Results) -> "Verdict":
     from hardset.pipeline.reporting.steps import steps_of
     from hardset.pipeline.verdict import verdict_on
 
-    steps = [Step(manifest, [folder]) for folder, manifest in results.items()]
-    is_one_job_of_many = any(manifest.parts for manifest in results.values())
-    return verdict_on(steps if is_one_job_of_many else steps_of(steps))
+    if any(manifest.parts for manifest in results.values()):  # one job of an array cannot judge the whole set
+        return verdict_on([Step(manifest, []) for manifest in results.values()])
+    return verdict_on(steps_of([Step(manifest, [folder]) for folder, manifest in results.items()]))
 
 
 def _funnel(results: Results) -> Table:

@@ -77,6 +77,8 @@ class Suggestion(NamedTuple):
     """The command's --out. By default it is a folder with the command's name, beside this stage's."""
     changes: Mapping[str, Any] = {}
     """Options that are added to the others."""
+    repeats: bool = False
+    """Whether it runs the same stage again, with all the settings that it had."""
 
 
 class Advice(NamedTuple):
@@ -272,6 +274,12 @@ def tallied(label: str, tallies: Mapping[str, int] | None) -> list[str]:
 def counted(number: int, noun: str) -> str:
     """Return a number with its noun, such as "1 problem" or "1,200 problems"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def beside(folder: Path, suffix: str) -> Path:
+    """Return a folder next to this one, with the suffix after its name."""
+    named = folder.resolve() if folder.name in ("", "..") else folder
+    return named.with_name(f"{named.name}-{suffix}")
 
 
 def to_review(folder: Path, **options: Any) -> Suggestion:

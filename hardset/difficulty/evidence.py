@@ -1,5 +1,6 @@
 """The evidence that a problem's gold answer is right, apart from the policy's own rollouts."""
 
+import re
 from collections.abc import Iterator
 
 from hardset.data.manifest import Policy
@@ -12,6 +13,7 @@ from hardset.tasks.lookup import task_of
 from hardset.verify.math.quantities import quantities
 
 _MOST_WORDS_OF_A_BARE_ANSWER = 8
+_CALCULATION = re.compile(r"\d ?(?:[-+*/^\u00d7\u00f7]|\\times|\\cdot|\\div) ?\d{1,20}\)? ?=")  # 3 + 4 =
 
 
 def has_solved(counts: ModelCounts, problem: Problem) -> bool:
@@ -44,9 +46,11 @@ def has_support(problem: Problem, grader: Grader) -> bool:
 def _shows_its_working(problem: Problem) -> bool:
     """Say whether the solution does more than repeat the gold, as "The answer is 18." does."""
     solution = problem.solution or ""
-    words_beside_the_gold = solution.replace(problem.answer, " ").split()
-    has_other_numbers = bool(quantities(solution) - quantities(problem.answer))
-    return has_other_numbers or len(words_beside_the_gold) > _MOST_WORDS_OF_A_BARE_ANSWER
+    other_words = solution.replace(problem.answer, " ").split()
+    if _CALCULATION.search(solution) or len(other_words) > _MOST_WORDS_OF_A_BARE_ANSWER:
+        return True
+    has_other_numbers = bool(quantities(solution) - quantities(problem.answer))  # as in "Twice 7 is 14."
+    return has_other_numbers and len(other_words) > 1 and "answer" not in solution.lower()
 
 
 def _of_others(problem: Problem, policy: Policy | None) -> Iterator[ModelCounts]:

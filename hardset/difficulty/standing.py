@@ -30,13 +30,13 @@ class Standing(NamedTuple):
     mean_pass_rate: float
 
 
-def standing(measured: Step, latest: Step, group_size: int) -> Standing | None:
+def standing(measured: Step | None, latest: Step, group_size: int) -> Standing | None:
     """Compare the latest rows with those of the stage that measured them. Return None if none has counts."""
     from hardset.difficulty.gradients import LiveGroupEstimator  # scipy is slow to import
 
     raw, everything, now = LiveGroupEstimator(), LiveGroupEstimator(), LiveGroupEstimator()
     for part in ("data", "rejected"):
-        for table in _counts(measured, part):
+        for table in _counts(measured or latest, part):
             _add(everything, table)
             _add(raw, table.filter(pc.field("parent_id").is_null()))
     rows, sum_of_rates = 0, 0.0
@@ -49,7 +49,8 @@ def standing(measured: Step, latest: Step, group_size: int) -> Standing | None:
     live = now.of_groups(group_size, spread)
     if live is None:
         return None
-    return Standing(raw=raw.of_groups(group_size, spread), now=live, mean_pass_rate=sum_of_rates / rows)
+    before = raw.of_groups(group_size, spread) if measured else None  # its folder may have gone
+    return Standing(raw=before, now=live, mean_pass_rate=sum_of_rates / rows)
 
 
 def doubts(step: Step) -> Counter[str]:

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hardset.curate.stage import Suggestion
+from hardset.curate.stage import Suggestion, beside
 from hardset.pipeline.handing_on import prompts_not_inherited
 from hardset.pipeline.stages import STAGES, stage_of
 from hardset.rollout.settings import Endpoint, Model, Prompting
@@ -28,11 +28,19 @@ def as_a_command(suggestion: Suggestion, folder: Path, manifest: "Manifest") -> 
     words: list[object] = ["hardset", suggestion.command, suggestion.input]
     options = suggestion.options
     if stage := STAGES.get(suggestion.command):
-        words += ["--out", suggestion.out or folder.parent / stage.name]
+        out = suggestion.out or folder.parent / stage.name
+        words += ["--out", beside(folder, stage.name) if out == folder else out]
+        if suggestion.repeats:
+            options = _not_at_their_defaults(manifest, stage.settings)
         options = options or _to_reach_the_policy(manifest, stage.settings)
     for key, value in {**(options or {}), **suggestion.changes}.items():
         words += _as_flag(key, value)
     return shlex.join(map(str, words))
+
+
+def _not_at_their_defaults(manifest: "Manifest", settings: type[Settings]) -> dict[str, Any]:
+    defaults = settings().model_dump(mode="json")
+    return {key: value for key, value in manifest.settings.items() if key in defaults and value != defaults[key]}
 
 
 def _to_reach_the_policy(manifest: "Manifest", wanted: type[Settings]) -> dict[str, Any]:
@@ -58,6 +66,8 @@ def _as_flag(key: str, value: Any) -> list[object]:
     flag = key.replace("_", "-")
     if isinstance(value, dict):
         return [word for name, item in value.items() for word in ("--set", f"{key}.{name}={item}")]
+    if isinstance(value, list):
+        return [f"--{flag}", ",".join(map(str, value))] if value else []
     if isinstance(value, bool):
         return [f"--{flag}" if value else f"--no-{flag}"]
     return [] if value is None else [f"--{flag}", value]

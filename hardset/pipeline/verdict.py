@@ -110,7 +110,9 @@ def verdict_on(steps: Sequence[Step]) -> Verdict:
     latest = next((step for step in reversed(steps) if stage_of(step.manifest).gives_rows), None)
     policy = latest.manifest.policy if latest else None
     measuring = _measuring(latest, steps) if latest else []
-    group_size, actions = _group_size(manifests), list(_actions(steps))
+    lineage = latest.manifest.lineage() if latest else manifests
+    group_size = _group_size([*lineage, *(each for each in manifests if stage_of(each).trains)])
+    actions = list(_actions(steps))
     in_doubt = doubts(measuring[-1]) if measuring else Counter[str]()
     if measuring:
         actions += _on_golds(measuring, in_doubt["suspect_gold"])
@@ -122,9 +124,9 @@ def verdict_on(steps: Sequence[Step]) -> Verdict:
     return Verdict(
         model=short_name(policy.model) if policy else None,
         group_size=group_size,
-        standing=standing(measuring[0], latest, group_size) if latest and measuring else None,
+        standing=standing(next(iter(measuring), None), latest, group_size) if latest and policy else None,
         results=results,
-        saving=saving_of(manifests),
+        saving=saving_of(lineage),
         bought=sum((each.tokens.bought for each in manifests), Tokens()),
         reused=sum((each.tokens.reused for each in manifests), Tokens()),
         dollars=sum(costs) if costs else None,
@@ -187,7 +189,7 @@ def _on_golds(measuring: Sequence[Step], suspects: int) -> Iterator[Action]:
 def _actions(steps: Sequence[Step]) -> Iterator[Action]:
     """Yield each stage's advice that no later stage has followed, and then the usual next command."""
     for place, step in enumerate(steps):
-        stage, later = stage_of(step.manifest), {each.manifest.stage for each in steps[place + 1 :]}
+        stage, later = stage_of(step.manifest), {stage_of(each.manifest).name for each in steps[place + 1 :]}
         if step.folder is None or not step.manifest.counts.kept:
             continue
         for advice in stage.advice(step.folder, step.manifest, stage.figures.of(step.manifest)):

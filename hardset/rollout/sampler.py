@@ -254,9 +254,8 @@ class Sampler:
             raise
         if not any(samples):
             raise Fault("wasted", "the engine ended a reply before the model had finished")
-        tokens = tokens_of([sample for sample in samples if sample])
-        if tokens.completion:
-            held.settle(tokens.prompt, tokens.completion)
+        if completion_tokens := sum([sample.completion_tokens for sample in samples if sample]):
+            held.settle(sum([sample.prompt_tokens for sample in samples if sample]), completion_tokens)
         return samples
 
     def _charge(self, samples: Sequence[Completion], count: bool = True) -> None:

@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+import shutil
 
 import pytest
 import typer
@@ -82,7 +83,7 @@ def test_a_quantity_has_one_value_throughout_the_report(toy, server, tmp_path):
     server.script = lambda request: saying(request, "Well", "length") if "5 +" in prompt_of(request) else None
     measured = pipeline.measure(write_jsonl(tmp_path / "in.jsonl", sums(20)), tmp_path / "measure", **toy)
     page = pipeline.report(tmp_path / "measure").read_text()
-    counts = re.findall(r"(\d+)(?: of \d+)? rollouts were cut off", page)
+    counts = re.findall(r"(\d+) of (?:\d+|the) rollouts were cut off", page)
     assert counts == [str(measured.stats["rollouts"]["truncated"])] * 2
 
 
@@ -104,3 +105,35 @@ def test_only_a_reliable_model_is_evidence_against_a_worked_solution(toy, server
     assert sum("worked solution" in each.text for each in actions) == is_reliable
     assert pipeline.review(tmp_path / "measure", tmp_path / "sheet.csv").get("suspect_gold", 0) == is_reliable
     assert not any(row["doubt"] for row in kept(tmp_path / "measure"))
+
+
+def test_measuring_again_with_more_tokens_changes_nothing_else(toy, server, tmp_path):
+    server.script = lambda request: saying(request, "Well", "length") if request["max_tokens"] < 100 else None
+    settings = {"prompt": "Q: {{ question }}", "temperature": 0.5, "rollouts": 4, "band_edges": "0.2,0.6"}
+    first = pipeline.measure(
+        write_jsonl(tmp_path / "in.jsonl", sums(4)), tmp_path / "m", **toy, **settings, max_tokens=60
+    )
+    printed_by(*shlex.split(verdict_on(steps_in(tmp_path / "m")).actions[0].command)[1:])
+    (step,) = steps_in(tmp_path / "m-longer")
+    assert step.manifest.settings == first.settings | {"max_tokens": 120}
+
+
+def test_the_summary_copes_with_odd_folders(problems, toy, tmp_path, monkeypatch):
+    (here := tmp_path / "here").mkdir()
+    monkeypatch.chdir(here)
+    assert "hardset measure" in printed_by("curate", problems, "--out", ".")
+    assert "--out ../measure-measure" in printed_by("curate", problems, "--out", "../measure")
+    pipeline.measure(problems, tmp_path / "measured", **toy)
+    pipeline.export(tmp_path / "measured", tmp_path / "export")
+    shutil.rmtree(tmp_path / "measured")
+    verdict = verdict_on(steps_in(tmp_path / "export"))
+    assert verdict.standing.raw is None
+    assert 0.3 < verdict.standing.now < 0.8
+
+
+def test_a_stage_that_prints_does_not_spoil_the_json(problems, tmp_path):
+    function = "def keep(rows, out):\n    print('Hello')\n    for row in rows:\n        out.keep(row)\n"
+    (tmp_path / "talkative.py").write_text(function)
+    (tmp_path / "recipe.toml").write_text('input = "problems.jsonl"\n[mine]\nfunction = "talkative:keep"\n')
+    values = json.loads(printed_by("run", tmp_path / "recipe.toml", "--out", tmp_path / "run", "--json"))
+    assert values["stages"][0]["counts"]["kept"] == 10

@@ -76,6 +76,8 @@ def test_suspect_golds_and_truncation_are_flagged(toy, server, tmp_path):
         ("Add 3 and 4, and double that. The answer is 14.", None),
         ("Adding the two numbers and then doubling their sum gives $\\boxed{14}$.", None),
         ("The final answer is $\\boxed{14}$.", "suspect_gold"),
+        ("2 * 7 = 14", None),
+        ("Answer to problem 3: 14", "suspect_gold"),
         ("Add 3 and 4, and triple that. The answer is 21.", "suspect_gold"),
         (None, "suspect_gold"),
     ],

@@ -12,6 +12,7 @@ from hardset.curate.stage import (
     Section,
     Stage,
     Suggestion,
+    beside,
     counted,
     tallied,
     to_review,
@@ -88,9 +89,9 @@ class Curate(Stage[CurateSettings, CurateFigures]):
     def advice(self, folder: Path, manifest: "Manifest", figures: CurateFigures) -> Iterator[Advice]:
         yield from doubtful_advice(folder, figures)
         if not figures.benchmarks and list(figures.tasks or ()) == [MATH]:
-            clean = folder.with_name(f"{folder.name}-decontaminated")
+            options = {"against": "math500", "allow": manifest.settings["allow"], "grader": manifest.own_grader}
             text = "The set was checked against no benchmark. Name each one that you will report a score on."
-            yield Advice("check", text, Suggestion(self.name, folder, {"against": "math500"}, clean))
+            yield Advice("check", text, Suggestion(self.name, folder, options, beside(folder, "decontaminated")))
         if manifest.counts.rejected:
             text = f"Read a sample of the {counted(manifest.counts.rejected, 'row')} that {self.name} dropped."
             yield Advice("check", text, to_review(folder, only="sample", sample=20))

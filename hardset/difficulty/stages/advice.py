@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hardset.curate.stage import Advice, Suggestion
+from hardset.curate.stage import Advice, Suggestion, beside
 from hardset.data.figures import StageFigures
 from hardset.data.problem import MATH
 
@@ -28,7 +28,7 @@ def advice_on_bands(folder: Path, manifest: "Manifest", figures: StageFigures) -
     remedies = []
     if easy >= many and can_be_rewritten:
         text = f"{easy:,} of the {problems:,} problems are easy. Harder rewrites can make them teach again."
-        aimed = Suggestion("augment", folder, out=folder.with_name("aimed"), changes={"target": "0.2,0.8"})
+        aimed = Suggestion("augment", folder, out=beside(folder, "aimed"), changes={"target": "0.2,0.8"})
         remedies.append(Advice("gain", text, aimed))
     if unsolved >= many:
         text = (

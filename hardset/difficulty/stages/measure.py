@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from hardset.curate.stage import Advice, Inherited, Section, Stage, Suggestion, counted, tallied
+from hardset.curate.stage import Advice, Inherited, Section, Stage, Suggestion, beside, tallied
 from hardset.data.figures import LEFT_OUT, NESTED, SAME_IN_EACH, Count, Figures, StageFigures, Tallies, mean_over
 from hardset.difficulty.settings import MeasureSettings
 from hardset.difficulty.stages.advice import advice_on_bands
@@ -138,12 +138,14 @@ class Measure(Stage[MeasureSettings, MeasureFigures]):
         counts, limit = figures.rollouts, manifest.settings["max_tokens"]
         if counts and counts.truncated and counts.truncated >= _MANY_CUT_OFF * counts.used:
             text = (
-                f"{counted(counts.truncated, 'rollout')} were cut off at {limit:,} tokens and count as wrong, so "
+                f"{counts.truncated:,} of the rollouts were cut off at {limit:,} tokens and count as wrong, so "
                 "problems look harder than they are."
             )
-            rows = Path(manifest.input.name) if manifest.history else folder
-            longer = folder.with_name(f"{folder.name}-longer")
-            yield Advice("attention", text, Suggestion(self.name, rows, out=longer, changes={"max_tokens": 2 * limit}))
+            rows = folder if manifest.input.mixed else Path(manifest.input.name)
+            again = Suggestion(
+                self.name, rows, out=beside(folder, "longer"), changes={"max_tokens": 2 * limit}, repeats=True
+            )
+            yield Advice("attention", text, again)
         yield from advice_on_bands(folder, manifest, figures)
 
     def suggestion(self, folder: Path, manifest: "Manifest") -> Suggestion:

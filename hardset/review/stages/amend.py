@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hardset.curate.stage import Stage, Suggestion, tallied, where_dropped
+from hardset.curate.stage import Stage, Suggestion, beside, tallied, where_dropped
 from hardset.data.figures import StageFigures
 from hardset.review.settings import AmendSettings
 
@@ -45,7 +45,7 @@ class Amend(Stage[AmendSettings, AmendFigures]):
         needs_samples = not manifest.policy or AmendFigures.of(manifest).unmeasured
         command = "measure" if needs_samples else "curriculum"
         has_run = any(step.stage == command for step in manifest.history)
-        out = folder.with_name(f"{folder.name}-{command}") if has_run else None
+        out = beside(folder, command) if has_run else None
         return Suggestion(command, folder, out=out)
 
 

@@ -85,9 +85,9 @@ class MathGrader:
 def _grade(
     reply: str, gold: str, question: str, strict: bool, partial_credit: bool, same: Callable[[str, str, str], bool]
 ) -> Grade:
-    if fault := gold_fault(gold):
-        return Grade("ungradable", fault)
     is_integer = _INTEGER.fullmatch(gold)
+    if not is_integer and (fault := gold_fault(gold)):
+        return Grade("ungradable", fault)
     given = final_answer(reply, 1 if is_integer else count_parts(gold), strict, question)
     if not given:
         return Grade("no_answer")
