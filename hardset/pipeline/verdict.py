@@ -140,12 +140,9 @@ def has_measured(step: Step) -> bool:
     return stage_of(step.manifest).stream in (SELECT, IMPORTED) and bool(step.manifest.policy and step.folder)
 
 
-def saving_of(manifests: Sequence[Manifest]) -> Saving | None:
-    """Add up the stages that led to the last one that sampled. They share samples, so only the sum is a saving."""
-    last = next((each for each in reversed(manifests) if StageFigures.of(each).rollouts), None)
-    if last is None:
-        return None
-    of_each_stage = (StageFigures.of(each).rollouts for each in last.lineage())
+def saving_of(lineage: Sequence[Manifest]) -> Saving | None:
+    """Add up the stages that led to some rows. They share samples, so only the sum is a saving."""
+    of_each_stage = (StageFigures.of(each).rollouts for each in lineage)
     counts = [each for each in of_each_stage if each]
     used = sum(each.used for each in counts)
     return Saving(used, sum(each.fixed for each in counts)) if used else None

@@ -44,6 +44,8 @@ def test_a_whole_run_fits_thirty_lines_and_agrees_with_its_json_and_report(recip
     assert len(short.splitlines()) <= 30 < len(whole.splitlines())
     assert [each["counts"]["kept"] for each in values["stages"]][-1] == len(kept(tmp_path / "run" / "export"))
     assert values["live_groups"]["now"] > 1.5 * values["live_groups"]["raw"]
+    used = [each["stats"]["rollouts"]["used"] for each in values["stages"] if "rollouts" in each["stats"]]
+    assert values["rollouts"]["used"] == sum(used) > max(used)
     for text in (short, (tmp_path / "run" / "report.html").read_text()):
         assert f"Expect {values['live_groups']['now']:.0%} of its groups" in text
         assert f"Measuring took {values['rollouts']['used']:,} rollouts" in text

@@ -43,8 +43,8 @@ class Prefix(Stage[PrefixSettings, PrefixFigures]):
         searched = figures.prefixes.get("search", 0)
         guided = counted(searched + figures.prefixes.get("fallback", 0), "unsolved problem")
         return [
-            f"guided {guided}. The search found a prefix that helps for {searched:,}, and {figures.solvable:,} were "
-            "then solved on fresh rollouts."
+            f"guided {guided}, {searched:,} of them with a prefix that the search found to help. On fresh rollouts, "
+            f"{figures.solvable:,} of the guided copies were solved."
         ]
 
     def report(self, step: "Step", figures: PrefixFigures) -> Iterator[Section]:
