@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -43,6 +44,8 @@ def _check_recordable(value: Any) -> Any:
 
 def _is_module_and_function(value: str) -> str:
     module, _, function = value.partition(":")
+    if module.endswith(".py") and Path(module).is_file():
+        raise ValueError(f"should name a module and not a file, so leave out the .py of {value!r}")
     if not all(name.isidentifier() for name in (*module.split("."), function)):
         raise ValueError(f"should be module:function, such as my_module:check, found {value!r}")
     return value

@@ -32,7 +32,7 @@ from hardset.tasks.lookup import task_of
 log = logging.getLogger("hardset")
 _WITHOUT_GUIDE = {
     "no_solution": "no reference solution reaches their gold answer or passes their tests",
-    "no_cut": "their solution has no step that ends before the answer",
+    "no_cut": "their solution is too short to show a part of it without giving the answer away",
 }
 
 
@@ -166,7 +166,7 @@ def _notes(outcomes: Counter[str], parent_columns: ParentColumns, trial_rollouts
         )
     for name, why in _WITHOUT_GUIDE.items():
         if outcomes[name]:
-            yield f"Problems with no success that are left without a guided copy because {why}: {outcomes[name]:,}."
+            yield f"No guided copy was made for {outcomes[name]:,} of the unsolved problems, because {why}."
 
 
 async def _solved_or_not(problem: Problem, measurer: Measurer, cap: int, fixed: bool) -> Row:

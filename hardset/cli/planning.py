@@ -10,6 +10,11 @@ from hardset.curate.stage import Table
 if TYPE_CHECKING:
     from hardset.pipeline.planning import StagePlan
 
+_LEGEND = (
+    "'if fixed' is the samples to buy if none stopped early, and 'at most' is the completion tokens if each of those "
+    "ran to max_tokens. Pass rates that the store does not have are assumed, and any rewrite is taken to pass."
+)
+
 
 def show_plan(stages: Sequence["StagePlan"]) -> None:
     names = ("rows in", "in store", "to buy", "if fixed", "prompt tokens", "completion tokens", "at most", "cost")
@@ -35,6 +40,6 @@ def show_plan(stages: Sequence["StagePlan"]) -> None:
     for needs in filter(None, (each.memory for each in stages)):
         console.print(plain(needs), soft_wrap=True)
     if any(each.samples for each in stages):
-        console.print("Pass rates that the store does not have are assumed, and every rewrite is taken to pass.")
+        console.print(_LEGEND, soft_wrap=True)
     if not all(each.knows_lengths for each in stages):
         console.print("With no stored sample to go by, completions are taken to be half of max_tokens.")

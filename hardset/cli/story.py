@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
+from hardset.curate.stage import counted
 from hardset.errors import brief
 from hardset.pipeline.stages import stage_of
 
@@ -13,12 +14,14 @@ if TYPE_CHECKING:
     from hardset.pipeline.reporting.story import Chapter
 
 Row = dict[str, Any]
+_MOST_TESTS = 5
+_MOST_LINES = 20
 _FINDINGS = {
     "amended": "amended: {amended}",
     "split": "split: {split}",
     "preservation": "preservation: {preservation}. {preservation_evidence}",
     "rollouts": "passed {successes} of {rollouts} rollouts{cut_off}",
-    "pass_rate_high": "pass rate between {pass_rate_low:.2f} and {pass_rate_high:.2f} (95%); stopped by {stopped_by}",
+    "pass_rate_high": "pass rate between {pass_rate_low:.2f} and {pass_rate_high:.2f} (95%); {why_stopped}",
     "partial_rewards": "mean reward {mean_reward:.3f}",
     "band": "band: {band}",
     "doubt": "doubt: {doubt}",
@@ -28,6 +31,14 @@ _FINDINGS = {
     "verdict": "verdict: {verdict}",
     "completion_origin": "taught by a {completion_origin}",
     "baseline_successes": "the baseline passed {baseline_successes}",
+}
+_WHY_STOPPED = {
+    "cap": "it had the full count of rollouts",
+    "band": "sampling stopped once its band was clear",
+    "range": "sampling stopped once it was clearly in or out of the range",
+    "rank": "sampling stopped once its rank was clear",
+    "success": "sampling stopped once it was solved",
+    "imported": "its rollouts were imported",
 }
 
 
@@ -46,14 +57,13 @@ def _problem(row: Row, parent: Row | None) -> Iterator[tuple[str, str]]:
 
     source = f", from {row['source']}" if row["source"] else ""
     yield f"Problem {row['id']}{source}", "bold"
-    tests = row["tests"]
     oracle = as_problem(row).prefix_oracle
     from_oracle = f", from a rollout of {oracle}" if oracle else ""
     texts: dict[str, str | None] = {
         "Question": row["question"],
         "Answer": row["answer"],
         "Solution": row.get("worked_solution", row["solution"]),
-        "Tests": f"{tests['kind']}, {len(tests['cases'] or ())} cases" if tests else None,
+        "Tests": "\n".join(_tests(row["tests"])) if row["tests"] else None,
         "Images": ", ".join(image["path"] or "unnamed" for image in row["images"] or ()),
         f"Prefix (by {row['prefix_origin']}{from_oracle})": row["prefix"],
         f"Made by {row['aspect']} from {row['parent_id']}": parent["question"] if parent else None,
@@ -62,6 +72,24 @@ def _problem(row: Row, parent: Row | None) -> Iterator[tuple[str, str]]:
         if text:
             yield f"\n{title}", "bold"
             yield indent(text, "  "), ""
+
+
+def _tests(tests: Row) -> Iterator[str]:
+    """Give the start of a problem's file of tests, and its first cases with the numbers that verdicts give them."""
+    if tests["harness"]:
+        file_lines = tests["harness"].strip().splitlines()
+        yield from (line[:200] for line in file_lines[:_MOST_LINES])
+        if more := len(file_lines[_MOST_LINES:]):
+            yield f"and {counted(more, 'more line')}"
+    cases = tests["cases"] or []
+    for number, case in enumerate(cases[:_MOST_TESTS], 1):
+        if tests["kind"] == "assert":
+            yield f"{number}: {brief(case['input'], 200)}"
+        else:
+            expected = "is judged by a checker" if case["output"] is None else f"should give {case['output'][:80]!r}"
+            yield f"{number}: the input {case['input'][:80]!r} {expected}"
+    if more := len(cases[_MOST_TESTS:]):
+        yield f"and {counted(more, 'more test')}"
 
 
 def _stages(chapters: Sequence["Chapter"]) -> Iterator[tuple[str, str]]:
@@ -86,8 +114,8 @@ def _facts(chapter: "Chapter") -> list[str]:
     from hardset.data.step import as_problem  # pyarrow is slow to import
 
     row = chapter.rows[0]
-    cut_off = "" if row["truncated"] is None else f", and {row['truncated']} were cut off"
-    values = row | {"cut_off": cut_off}
+    cut_off = "" if row["truncated"] is None else f", with {row['truncated']} cut off"
+    values = row | {"cut_off": cut_off, "why_stopped": _WHY_STOPPED.get(row["stopped_by"])}
     findings = [form.format(**values) for name, form in _FINDINGS.items() if row.get(name) is not None]
     return [*findings, *_models(as_problem(row)), *map(_child, chapter.children)]
 

@@ -70,7 +70,7 @@ def _funnel(results: Results) -> Table:
         counted = [f"{number:,}" for number in (counts.input, counts.added, counts.kept, counts.rejected)]
         samples = (bought.samples, manifest.tokens.reused.samples, bought.prompt + bought.completion)
         rows.append([manifest.stage, *counted, *(f"{number:,}" if manifest.models else "-" for number in samples)])
-    return Table(("stage", "rows in", "added", "kept", "dropped", "new samples", "reused", "new tokens"), rows)
+    return Table(("stage", "rows in", "added", "kept", "dropped", "new samples", "reused", "tokens in+out"), rows)
 
 
 def _by_source(results: Results) -> Iterator[Table]:
@@ -133,12 +133,23 @@ def _conclusions(results: Results, verdict: "Verdict") -> Iterator[str]:
     of_rows = [manifest for manifest in results.values() if stage_of(manifest).gives_rows]
     if of_rows and (tasks := tasks_in_words(StageFigures.of(of_rows[-1]).tasks)):
         yield f"Tasks: {tasks}."
-    if costs := [manifest.cost for manifest in results.values() if manifest.cost is not None]:
-        yield f"Cost: ${sum(costs):,.4f}."
+    yield from _cost(results)
     if verdict.saving and any(StageFigures.of(manifest).rollouts for manifest in results.values()):
         yield verdict.saving.in_words()
     if of_rows and (live_groups := verdict.on_live_groups()):
         yield f"{verdict.on_the_fit()} {live_groups}"
+
+
+def _cost(results: Results) -> Iterator[str]:
+    """Yield what this command paid, and what the samples that it found in the store are worth."""
+    # These load pyarrow, which --help has no use for.
+    from hardset.data.step import Step
+    from hardset.pipeline.reporting.costs import bills
+
+    if costs := [manifest.cost for manifest in results.values() if manifest.cost is not None]:
+        reused = sum(bill.worth_reused or 0 for bill in bills([Step(manifest, []) for manifest in results.values()]))
+        stored = f" The samples that it reused from the store are worth ${reused:,.4f} more." if reused else ""
+        yield f"Cost: ${sum(costs):,.4f}.{stored}"
 
 
 def _warnings(results: Results) -> Iterator[str]:

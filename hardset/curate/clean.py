@@ -67,6 +67,7 @@ def curate(source: Source, out: Output, session: Session, settings: CurateSettin
     screen = Screen(grader, settings.allow, settings.max_characters, settings.filter or (), out.review)
     own_splits: set[str] = set()
     brought_a_split = False
+    untried_tests = 0
     families: list[str | None] = []  # of the rows that pass
     newcomers = array("q")  # they are compared last, so that a near copy never displaces a row of the earlier version
 
@@ -109,6 +110,11 @@ def curate(source: Source, out: Output, session: Session, settings: CurateSettin
             if not fault:
                 mix.count_kept(problem)
                 renewal.count_kept(problem)
+                untried_tests += bool(problem.tests and not problem.solution)
+    if untried_tests:
+        out.notes.append(
+            f"Kept problems with no reference solution, whose tests could not be checked: {untried_tests:,}."
+        )
     if {"train", "test"} <= own_splits:
         out.notes.append(
             "The input's split column has train and test rows. All were read; --filter can choose by source_split."

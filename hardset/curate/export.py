@@ -47,6 +47,7 @@ def export(source: Source, out: Output, session: Session, settings: ExportSettin
             seen["rewrite"] += 1
         else:
             seen["original"] += 1
+        seen["held_out"] += problem.is_held_out
         seen["too_long"] += bool(limit and tokens > limit)
         seen["ours_only"] += needs_our_reward(settings.format, fields)
     lengths = PromptLengths(longest=longest, limit=limit, over_limit=seen["too_long"])
@@ -60,6 +61,10 @@ def export(source: Source, out: Output, session: Session, settings: ExportSettin
         out.notes.append(
             f"Warning: {settings.format}'s own rewards cannot judge {seen['ours_only']:,} rows, for their task, their "
             "kind of tests, or because the prompt asks for no box. Use hardset's reward."
+        )
+    if settings.format == "verl" and not seen["held_out"]:
+        out.notes.append(
+            "No row is held out, and verl needs data.val_files. To hold some out, curate with --validation."
         )
     if settings.system and settings.format == "open-r1":
         out.notes.append(

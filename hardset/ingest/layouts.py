@@ -119,7 +119,7 @@ class RolloutLayout:
         lists = [structured(each) for each in metadata]
         for place, one in enumerate(several):
             own = Metadata(*(_item(each, place, len(several)) for each in lists))
-            yield attempt_of(one, self._with_an_ending(own), opening, f"{where}, rollout {place + 1}")
+            yield attempt_of(one, self._with_an_ending(own), opening, f"{where}, item {place + 1} of its list")
 
     def _with_an_ending(self, metadata: Metadata) -> Metadata:
         """Return the metadata with the reason why the rollout ended, where a column of truth values stands for that."""

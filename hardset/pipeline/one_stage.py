@@ -116,9 +116,10 @@ def _run(
         if amender.decisions:
             figures = figures.model_copy(update={"amendments": amender.counts()})
         manifest = _manifest(stage.name, settings, output.counted(figures), source, output, session, amender)
+        _record_shared_caps(manifest, resources.caps)
         fault = _failure(stage, manifest.counts, output.examples, is_in_an_array=bool(job))
+        earlier = Manifest.read(out)
         if fault:
-            earlier = Manifest.read(out)
             earlier_kept_more = earlier and earlier.counts.kept > manifest.counts.kept
             if job or earlier_kept_more:
                 raise HardsetError(f"{fault} ({out} is left as it was)")
@@ -127,9 +128,29 @@ def _run(
             write_copies(out, manifest.lineage())
         output.commit(manifest, stage.figures, layout.stale_folders)
         session.reported()
+    if earlier and (what_it_was := _if_another_set(earlier, manifest)):
+        log.warning("%s held rows %s, which are now replaced. To keep both, use another --out.", out, what_it_was)
     if fault:
         raise HardsetError(fault)
     return manifest
+
+
+def _record_shared_caps(manifest: Manifest, shared: Sequence[Cap]) -> None:
+    """Put a recipe's caps among the settings of a stage that has none, so that the suggested commands keep them."""
+    for cap in shared:
+        key = f"budget_{cap.unit}"
+        if key in manifest.settings and manifest.settings[key] is None:
+            manifest.settings[key] = cap.limit
+
+
+def _if_another_set(earlier: Manifest, manifest: Manifest) -> str | None:
+    """Describe a folder's earlier rows, if they came from another input or were laid out for another trainer."""
+    if earlier.settings.get("format") != manifest.settings.get("format"):
+        return f"for {earlier.settings.get('format')}"
+    was, now = earlier.input, manifest.input
+    if was.fingerprint != now.fingerprint and Path(was.name).resolve() != Path(now.name).resolve():
+        return f"from {was.name}"
+    return None
 
 
 def _check_input_is_not_replaced(source: Source, out: Path, model_folders: Sequence[str]) -> None:

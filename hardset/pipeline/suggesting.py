@@ -57,7 +57,8 @@ def _to_reach_the_policy(manifest: "Manifest", wanted: type[Settings]) -> dict[s
         defaults = Endpoint().model_dump()
         return options | {key: policy[key] for key in _CONNECTION if key in policy and policy[key] != defaults.get(key)}
     if issubclass(wanted, Model):
-        options["model"] = policy["model"]
+        is_a_providers = policy.get("engine") == "openai" or policy.get("output_price")  # its weights cannot be had
+        options["model"] = "MODEL" if is_a_providers else policy["model"]
     return options
 
 

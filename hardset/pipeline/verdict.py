@@ -12,6 +12,7 @@ from hardset.curate.stage import counted, to_review
 from hardset.data.figures import StageFigures
 from hardset.data.manifest import Manifest, Tokens
 from hardset.data.model_counts import short_name
+from hardset.data.problem import MULTIPLE_CHOICE
 from hardset.data.step import Step
 from hardset.difficulty.bands import EDGES
 from hardset.difficulty.standing import Standing, disputed_golds, doubts, is_reliable, standing
@@ -44,6 +45,8 @@ class Saving(NamedTuple):
     """The rollouts that the full count for every problem in every stage would have taken."""
 
     def in_words(self) -> str:
+        if self.fixed == self.used:
+            return f"Measuring took {self.used:,} rollouts, which is the full count for every problem."
         times = f", or {self.fixed / self.used:.1f} times as many" if self.fixed >= 1.05 * self.used else ""
         return (
             f"Measuring took {self.used:,} rollouts. The full count for every problem would be {self.fixed:,}{times}."
@@ -63,6 +66,10 @@ class Verdict(NamedTuple):
     reused: Tokens
     dollars: float | None
     doubts: Counter[str]
+    disputed: int
+    """The problems whose worked solution a reliable model keeps contradicting."""
+    can_be_guessed: bool
+    """Whether some of the rows are multiple choice."""
     actions: list[Action]
     """The things worth doing next, with the most urgent first."""
 
@@ -95,7 +102,8 @@ class Verdict(NamedTuple):
             return None
         now, raw = f"{self.standing.now:.0%}", f"{self.standing.raw or 0:.0%}"
         against = "" if self.standing.raw is None or raw == now else f", against {raw} on the raw problems"
-        return f"Expect {now} of its groups of {self.group_size} to be live (to have rewards that differ){against}."
+        share = f"Expect {now} of its groups of {self.group_size} to be live (to have rewards that differ){against}."
+        return f"{share} In multiple choice, lucky guesses make groups live too." if self.can_be_guessed else share
 
     def on_the_cost(self) -> str:
         tokens = self.bought.prompt + self.bought.completion
@@ -114,8 +122,11 @@ def verdict_on(steps: Sequence[Step]) -> Verdict:
     group_size = _group_size([*lineage, *(each for each in manifests if stage_of(each).trains)])
     actions = list(_actions(steps))
     in_doubt = doubts(measuring[-1]) if measuring else Counter[str]()
+    disputed = disputed_golds(measuring[-1]) if measuring else 0
+    if disputed and not is_reliable(measuring[0]):
+        disputed = 0
     if measuring:
-        actions += _on_golds(measuring, in_doubt["suspect_gold"])
+        actions += _on_golds(measuring[-1], in_doubt["suspect_gold"], disputed)
     costs = [each.cost for each in manifests if each.cost is not None]
     results: list[str] = []
     for manifest in manifests:
@@ -131,6 +142,8 @@ def verdict_on(steps: Sequence[Step]) -> Verdict:
         reused=sum((each.tokens.reused for each in manifests), Tokens()),
         dollars=sum(costs) if costs else None,
         doubts=in_doubt,
+        disputed=disputed,
+        can_be_guessed=bool(latest and MULTIPLE_CHOICE in (StageFigures.of(latest.manifest).tasks or ())),
         actions=_most_urgent_first(actions),
     )
 
@@ -167,17 +180,15 @@ def _group_size(manifests: Sequence[Manifest]) -> int:
     return _USUAL_GROUP_SIZE
 
 
-def _on_golds(measuring: Sequence[Step], suspects: int) -> Iterator[Action]:
+def _on_golds(last: Step, suspects: int, disputed: int) -> Iterator[Action]:
     """Yield the advice to review golds, if the rollouts put some in doubt."""
-    first, last = measuring[0], measuring[-1]
     sentences = []
     if suspects:
         problems = counted(suspects, "problem")
         sentences.append(f"{problems} may have a wrong gold, as the rollouts agree on another answer.")
-    disputed = disputed_golds(last)
-    if disputed and is_reliable(first):
+    if disputed:
         solutions = counted(disputed, "worked solution")
-        sentences.append(f"The model keeps contradicting {solutions}, and elsewhere it is right when it is so sure.")
+        sentences.append(f"The model keeps contradicting {solutions}, and an answer that it repeats is usually right.")
     if sentences and last.folder:
         command = as_a_command(to_review(last.folder, only="suspect_gold"), last.folder, last.manifest)
         yield Action("attention", " ".join(sentences), command, last.folder)

@@ -32,5 +32,6 @@ class MixTally:
             if self._kept[name] < share:
                 yield (
                     f"Warning: the source {name} is too small: it gave {self._kept[name]:,} of its share of {share:,} "
-                    "rows. No other source made up for it, so lower its weight or the sample."
+                    "rows, after the filters. No other source made up for it, so see why its rows were dropped, or "
+                    "lower its weight or the sample."
                 )

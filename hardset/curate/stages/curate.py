@@ -78,7 +78,7 @@ class Curate(Stage[CurateSettings, CurateFigures]):
                 yield "the previous version's rows fill the sample; to let new ones in, raise --sample"
         yield from doubtful_summary(figures)
         yield from tallied("splits", manifest.rows_by_split())
-        if manifest.counts.reasons.get(MULTIPLE_CHOICE, 0) > manifest.counts.kept:
+        if manifest.counts.reasons.get(MULTIPLE_CHOICE):
             yield "to keep multiple choice, with its options and a letter as the gold: --allow multiple_choice"
         elif not manifest.counts.kept:
             yield "to switch a filter off: --allow REASON"

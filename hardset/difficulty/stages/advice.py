@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _MANY = 0.2
 """The least share of the problems that is worth giving advice on."""
-_SOMETIMES_SOLVED = "successes > 0 AND successes < rollouts"
+SOMETIMES_SOLVED = "successes > 0 AND successes < rollouts"
 
 
 def advice_on_bands(folder: Path, manifest: "Manifest", figures: StageFigures) -> Iterator[Advice]:
@@ -30,7 +30,7 @@ def advice_on_bands(folder: Path, manifest: "Manifest", figures: StageFigures) -
         text = f"{easy:,} of the {problems:,} problems are easy. Harder rewrites can make them teach again."
         aimed = Suggestion("augment", folder, out=beside(folder, "aimed"), changes={"target": "0.2,0.8"})
         remedies.append(Advice("gain", text, aimed))
-    if unsolved >= many:
+    if unsolved >= many and can_be_guided(folder, manifest):
         text = (
             f"{unsolved:,} of the {problems:,} problems are unsolved. The start of a solution can bring them in reach."
         )
@@ -41,4 +41,14 @@ def advice_on_bands(folder: Path, manifest: "Manifest", figures: StageFigures) -
     # With partial rewards, a problem that is never solved in full may still teach.
     if many <= easy + unsolved < problems and not manifest.own_grader:
         text = "Keep only the problems that the model solves sometimes, but not always."
-        yield Advice("gain", text, Suggestion("select", folder, {"where": _SOMETIMES_SOLVED}))
+        yield Advice("gain", text, Suggestion("select", folder, {"where": SOMETIMES_SOLVED}))
+
+
+def can_be_guided(folder: Path, manifest: "Manifest") -> bool:
+    """Say whether some unsolved problem has a reference solution, from which a prefix could be cut."""
+    from hardset.data.step import Step  # pyarrow is slow to import
+
+    for table in Step(manifest, [folder]).tables("data", ["band", "solution"]):
+        if "unsolved" in table["band"].filter(table["solution"].is_valid()).to_pylist():
+            return True
+    return False

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from hardset.curate.stage import Advice, Inherited, Section, Stage, Suggestion, beside, tallied
 from hardset.data.figures import LEFT_OUT, NESTED, SAME_IN_EACH, Count, Figures, StageFigures, Tallies, mean_over
 from hardset.difficulty.settings import MeasureSettings
-from hardset.difficulty.stages.advice import advice_on_bands
+from hardset.difficulty.stages.advice import advice_on_bands, can_be_guided
 from hardset.rollout.settings import PolicySettings
 from hardset.rollout.streams import SELECT
 
@@ -150,7 +150,7 @@ class Measure(Stage[MeasureSettings, MeasureFigures]):
 
     def suggestion(self, folder: Path, manifest: "Manifest") -> Suggestion:
         has_unsolved = (MeasureFigures.of(manifest).bands or {}).get("unsolved")
-        return Suggestion("prefix" if has_unsolved else "export", folder)
+        return Suggestion("prefix" if has_unsolved and can_be_guided(folder, manifest) else "export", folder)
 
     def card(self, manifest: "Manifest", figures: MeasureFigures, rows_folder: str | None) -> Iterator[Section]:
         if figures.mean_reward is not None:

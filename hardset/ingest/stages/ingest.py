@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from hardset.curate.stage import AnyStage, Inherited, OutputLayout, Section, Stage, Suggestion, tallied, where_dropped
 from hardset.data.figures import DISAGREEMENTS, Figures, StageFigures
+from hardset.difficulty.stages.advice import SOMETIMES_SOLVED
 from hardset.difficulty.stages.measure import compared_with_others, pass_rates
 from hardset.errors import HardsetError
 from hardset.ingest.settings import IngestSettings
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from hardset.data.step import Record, Step
 
 _MOST_SHOWN = 5
+_TEACHING = ("hard", "medium")
 
 
 class ImportedFiles(Figures):
@@ -123,7 +125,10 @@ class Ingest(Stage[IngestSettings, IngestFigures]):
         return places
 
     def suggestion(self, folder: Path, manifest: "Manifest") -> Suggestion:
-        return Suggestion("curriculum", folder, options={"grader": manifest.own_grader})
+        # With a grader of the user's, a problem that is never solved in full may still teach.
+        if manifest.own_grader or not any((IngestFigures.of(manifest).bands or {}).get(band) for band in _TEACHING):
+            return Suggestion("export", folder)
+        return Suggestion("select", folder, {"where": SOMETIMES_SOLVED})
 
     def card(self, manifest: "Manifest", figures: IngestFigures, rows_folder: str | None) -> Iterator[Section]:
         yield Section("Imported evidence", "ingest/stages/imported.md.jinja")

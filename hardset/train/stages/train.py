@@ -147,6 +147,8 @@ class Train(Stage[TrainSettings, TrainFigures]):
                 )
         if figures.steps_run == 0:
             yield "nothing to do: every phase was already done."
+        if manifest.history and not manifest.history[-1].rows_by_split():
+            yield "no row is held out, so eval on this set would score the training rows. See curate --validation."
 
     def headline(self, manifest: "Manifest", figures: TrainFigures) -> Iterator[str]:
         phases = [phase for phase in figures.training or () if phase.live_groups is not None]
