@@ -4,7 +4,8 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hardset.curate.stage import Suggestion, beside
+from hardset.curate.stage import AnyStage, Suggestion, beside
+from hardset.errors import HardsetError
 from hardset.pipeline.handing_on import prompts_not_inherited
 from hardset.pipeline.stages import STAGES, stage_of
 from hardset.rollout.settings import Endpoint, Model, Prompting
@@ -29,13 +30,32 @@ def as_a_command(suggestion: Suggestion, folder: Path, manifest: "Manifest") -> 
     options = suggestion.options
     if stage := STAGES.get(suggestion.command):
         out = suggestion.out or folder.parent / stage.name
-        words += ["--out", beside(folder, stage.name) if out == folder else out]
+        is_taken = out == folder or (not suggestion.out and _holds_another_set(out, suggestion.input))
+        words += ["--out", beside(folder, stage.name) if is_taken else out]
         if suggestion.repeats:
             options = _not_at_their_defaults(manifest, stage.settings)
-        options = options or _to_reach_the_policy(manifest, stage.settings)
+        options = options or _to_reach_the_policy(manifest, stage.settings) | _group_size_of(stage, manifest)
     for key, value in {**(options or {}), **suggestion.changes}.items():
         words += _as_flag(key, value)
     return shlex.join(map(str, words))
+
+
+def _holds_another_set(out: Path, input: Path) -> bool:
+    """Say whether writing to a folder would replace rows that were made from some other input."""
+    from hardset.data.manifest import Manifest
+
+    try:
+        earlier = Manifest.read(out)
+    except HardsetError:  # it is damaged, or of a later release
+        return True
+    return earlier is not None and Path(earlier.input.name).resolve() != input.resolve()
+
+
+def _group_size_of(stage: AnyStage, manifest: "Manifest") -> dict[str, Any]:
+    """Return the group size that the stage was given when it last ran on these rows, so that its figures compare."""
+    earlier = [step for step in manifest.lineage() if step.stage == stage.name]
+    given = _not_at_their_defaults(earlier[-1], stage.settings) if earlier else {}
+    return {"group_size": given.get("group_size")}
 
 
 def _not_at_their_defaults(manifest: "Manifest", settings: type[Settings]) -> dict[str, Any]:

@@ -128,15 +128,11 @@ def verdict_on(steps: Sequence[Step]) -> Verdict:
     if measuring:
         actions += _on_golds(measuring[-1], in_doubt["suspect_gold"], disputed)
     costs = [each.cost for each in manifests if each.cost is not None]
-    results: list[str] = []
-    for manifest in manifests:
-        stage = stage_of(manifest)
-        results += stage.result(manifest, stage.figures.of(manifest))
     return Verdict(
         model=short_name(policy.model) if policy else None,
         group_size=group_size,
         standing=standing(next(iter(measuring), None), latest, group_size) if latest and policy else None,
-        results=results,
+        results=list(_results(steps)),
         saving=saving_of(lineage),
         bought=sum((each.tokens.bought for each in manifests), Tokens()),
         reused=sum((each.tokens.reused for each in manifests), Tokens()),
@@ -159,6 +155,15 @@ def saving_of(lineage: Sequence[Manifest]) -> Saving | None:
     counts = [each for each in of_each_stage if each]
     used = sum(each.used for each in counts)
     return Saving(used, sum(each.fixed for each in counts)) if used else None
+
+
+def _results(steps: Sequence[Step]) -> Iterator[str]:
+    """Yield what training and evaluation showed. Where a stage ran more than once, each line names its folder."""
+    runs = Counter(step.manifest.stage for step in steps)
+    for step in steps:
+        stage = stage_of(step.manifest)
+        label = f"{step.name}: " if runs[step.manifest.stage] > 1 else ""
+        yield from (label + line for line in stage.result(step.manifest, stage.figures.of(step.manifest)))
 
 
 def _measuring(latest: Step, steps: Sequence[Step]) -> list[Step]:

@@ -13,7 +13,7 @@ from hardset.verify.reply import gradable_reply
 from hardset.verify.settings import Grading
 from hardset.verify.verdict import Grade
 
-RULES = 2
+RULES = 3
 """The version of the grading rules. Raise it when a change can alter a verdict: stored ones are then redone."""
 _RULES_IN_TRAINING_KEYS = 1
 """The version that is part of every finished phase's fingerprint. Never raise it."""

@@ -103,3 +103,11 @@ def test_a_grader_that_is_named_as_a_file_is_explained(problems, tmp_path, monke
     (tmp_path / "words.py").write_text("def grade(response, row):\n    return True\n")
     with pytest.raises(HardsetError, match=r"leave out the \.py"):
         pipeline.curate(problems, tmp_path / "out", grader="words.py:grade")
+
+
+def test_a_suggestion_spares_an_earlier_folder_and_keeps_its_group_size(problems, toy, tmp_path):
+    pipeline.measure(problems, tmp_path / "measure", **toy, group_size=4)
+    command = ("augment", tmp_path / "measure", "--out", tmp_path / "harder", "--aspects", "certified")
+    suggested = json.loads(printed_by(*command, "--compare", "0", "--json"))["next"]
+    assert f"--out {tmp_path / 'harder-measure'} " in suggested
+    assert suggested.endswith("--group-size 4")
