@@ -59,7 +59,11 @@ class Tokens(BaseModel):
     completion: int = 0
 
     def __add__(self, other: "Tokens") -> "Tokens":
-        return Tokens(**{name: getattr(self, name) + getattr(other, name) for name in Tokens.model_fields})
+        return Tokens(
+            samples=self.samples + other.samples,
+            prompt=self.prompt + other.prompt,
+            completion=self.completion + other.completion,
+        )
 
 
 class Usage(BaseModel):

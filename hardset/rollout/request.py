@@ -1,7 +1,7 @@
 """What is asked of a model, the key it is stored under, and what comes back."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 from hardset.data.digest import digest, short_digest
@@ -48,8 +48,12 @@ class Request:
         Consecutive samples get consecutive seeds, which is how vLLM seeds the choices of one request. So a sample is
         the same whether it was asked for alone or with others.
         """
-        first_seed = int(digest([self.key.hex(), stream])[:15], 16) % (2**31 - 2**24)
-        return first_seed + index
+        return _first_seed(self.key, stream) + index
+
+
+@lru_cache(maxsize=1024)
+def _first_seed(request_key: bytes, stream: str) -> int:
+    return int(digest([request_key.hex(), stream])[:15], 16) % (2**31 - 2**24)
 
 
 @dataclass(frozen=True, slots=True)

@@ -172,7 +172,7 @@ class Sampler:
 
         It runs as its own task, so that a paid reply is stored even if the caller is cancelled.
         """
-        prompt = most_prompt_tokens(request.messages)
+        prompt = most_prompt_tokens(request.messages) if self._budget.is_capped else 0
         while True:
             if self._fatal:
                 raise self._fatal
@@ -205,8 +205,9 @@ class Sampler:
         samples = await self._generate(request.messages, self.settings, seed, len(run), held)
         bought = {index: sample for index, sample in zip(run, samples, strict=False) if sample}
         self.store.put_samples(request, stream, bought)
-        self._charge(list(bought.values()))
-        self._learn_the_billing(list(bought.values()), request.messages)
+        completions = list(bought.values())
+        self._charge(completions)
+        self._learn_the_billing(completions, request.messages)
         commits_before = self._commits
         await asyncio.sleep(0)  # replies that arrived together share one commit
         async with self.store_lock:
@@ -254,8 +255,10 @@ class Sampler:
             raise
         if not any(samples):
             raise Fault("wasted", "the engine ended a reply before the model had finished")
-        if completion_tokens := sum([sample.completion_tokens for sample in samples if sample]):
-            held.settle(sum([sample.prompt_tokens for sample in samples if sample]), completion_tokens)
+        if self._budget.is_capped:
+            billed = tokens_of([sample for sample in samples if sample])
+            if billed.completion:
+                held.settle(billed.prompt, billed.completion)
         return samples
 
     def _charge(self, samples: Sequence[Completion], count: bool = True) -> None:
@@ -298,8 +301,8 @@ def runs_of(indices: list[int], longest: int) -> Iterator[list[int]]:
 
 
 def tokens_of(samples: Sequence[Completion]) -> Tokens:
-    return Tokens(
-        samples=len(samples),
-        prompt=sum(sample.prompt_tokens for sample in samples),
-        completion=sum(sample.completion_tokens for sample in samples),
-    )
+    prompt = completion = 0
+    for sample in samples:
+        prompt += sample.prompt_tokens
+        completion += sample.completion_tokens
+    return Tokens(samples=len(samples), prompt=prompt, completion=completion)

@@ -29,7 +29,8 @@ def visible(text: str) -> str:
         text = _ZERO_WIDTH.sub("", text)
     if "<" in text:
         text = _HIDDEN_HTML.sub(" ", text)
-    if "\\" not in text:
+    first_backslash = text.find("\\")
+    if first_backslash < 0 or not _COMMAND.search(text, first_backslash):
         return text
     pieces, start = [], 0
     while command := _COMMAND.search(text, start):

@@ -61,9 +61,20 @@ class Store(Reader):
 
     def put_samples(self, request: Keyed, stream: str, samples: Mapping[int, Completion]) -> None:
         self._put_request(request)
-        for number, sample in samples.items():
-            counts = (sample.finish_reason, sample.prompt_tokens, sample.completion_tokens)
-            self._put("samples", request.key, stream, number, *counts, pack(sample.text), pack(sample.reasoning))
+        key = request.key
+        self._waiting.setdefault("samples", []).extend(
+            (
+                key,
+                stream,
+                number,
+                sample.finish_reason,
+                sample.prompt_tokens,
+                sample.completion_tokens,
+                pack(sample.text),
+                pack(sample.reasoning),
+            )
+            for number, sample in samples.items()
+        )
 
     def put_outcomes(self, request: Request, stream: str, task: bytes, start: int, run: Sequence[Outcome]) -> None:
         self._put_request(request)

@@ -12,7 +12,8 @@ _LONGEST_BARE_ANSWER = 1500
 """The longest text that may be an answer as a whole. A longer one may be only the end of a reply."""
 
 HEDGE = r"\b(?:or|alternatively|maybe|perhaps|possibly)\b"
-DENIED = re.compile(r"(?:\bnot|n't|\bnever|\brather than|\binstead of)(?: be| equal to)?[\s*$]*\Z", re.IGNORECASE)
+_NEGATION = r"(?=[nri])(?:\bnot|n't|\bnever|\brather than|\binstead of)"  # its first letter rules most places out fast
+DENIED = re.compile(rf"{_NEGATION}(?: be| equal to)?[\s*$]*\Z", re.IGNORECASE)
 
 _IN_DOUBLE_DOLLARS = r"\$\$[^$]++\$\$"  # $$x + 1$$
 _DOLLARS_WITHOUT_A_DIGIT_FIRST = r"(?<!\\)\$(?!\.?\d)[^$]++\$"  # $x + 1$
