@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from contextlib import AbstractContextManager, redirect_stdout
 from dataclasses import asdict
 from inspect import Parameter, signature
 from pathlib import Path
@@ -130,16 +130,21 @@ def _recipe_command(out_type: Any, act: Callable[..., None], has_details: bool) 
     return _with_parameters(command, parameters)
 
 
+def _stdout_kept_for(form: summary.Form) -> AbstractContextManager[object]:
+    """Send what a user's stage or grader prints to stderr, if stdout is to hold only JSON."""
+    return redirect_stdout(sys.stderr if form == "json" else sys.stdout)
+
+
 def _run(recipe: str, out: Path, form: summary.Form, **changes: Any) -> None:
     from hardset.data.folder import REPORT
 
-    with redirect_stdout(sys.stderr if form == "json" else sys.stdout):  # a user's stage may print
+    with _stdout_kept_for(form):
         manifests = api.run(recipe, out, **changes)
     summary.show({out / name: manifest for name, manifest in manifests.items()}, form, out / REPORT)
 
 
 def _plan(recipe: str, out: Path | None, form: summary.Form, **changes: Any) -> None:
-    with redirect_stdout(sys.stderr if form == "json" else sys.stdout):
+    with _stdout_kept_for(form):
         stages = api.plan(recipe, out, **changes)
     if form == "json":
         display.print_json({"stages": list(map(asdict, stages))})
@@ -193,9 +198,10 @@ def _stage_command(stage: AnyStage) -> Callable[..., None]:
 
     def run(input: str | list[str], out: Path, pairs: list[str] | None, as_json: bool, flags: dict[str, Any]) -> None:
         given = options.given(flags) | options.assignments(pairs or [], lambda path: _table_at(model, path))
-        with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        form: summary.Form = "json" if as_json else "details"
+        with _stdout_kept_for(form):
             manifest = api.stage(stage.name, input, out, nest(given))
-        summary.show({out: manifest}, "json" if as_json else "details")
+        summary.show({out: manifest}, form)
 
     def of_several(
         inputs: Annotated[

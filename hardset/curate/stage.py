@@ -249,6 +249,10 @@ class Stage(Generic[S, F]):
         """Return the files and folders that the summary points to, by their labels."""
         return {}
 
+    def laid_out_for(self, manifest: "Manifest") -> str | None:
+        """Return the trainer whose columns the rows have, if the stage lays them out for one."""
+        return None
+
     def suggestion(self, folder: Path, manifest: "Manifest") -> Suggestion | None:
         """Return the command that usually comes next, if there is one."""
         return Suggestion(self.next_command, folder) if self.next_command else None

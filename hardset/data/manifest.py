@@ -32,6 +32,10 @@ class Input(BaseModel):
     mixed: list["MixedSource"] = []
     """The sources of a mix, in their order. `sources` then has their names."""
 
+    def is_at(self, path: str | Path) -> bool:
+        """Say whether this input was read from that path."""
+        return Path(self.name).resolve() == Path(path).resolve()
+
 
 class MixedSource(BaseModel):
     name: str

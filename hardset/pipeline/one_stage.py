@@ -128,7 +128,7 @@ def _run(
             write_copies(out, manifest.lineage())
         output.commit(manifest, stage.figures, layout.stale_folders)
         session.reported()
-    if earlier and (what_it_was := _if_another_set(earlier, manifest)):
+    if earlier and (what_it_was := _if_another_set(stage, earlier, manifest)):
         log.warning("%s held rows %s, which are now replaced. To keep both, use another --out.", out, what_it_was)
     if fault:
         raise HardsetError(fault)
@@ -143,12 +143,12 @@ def _record_shared_caps(manifest: Manifest, shared: Sequence[Cap]) -> None:
             manifest.settings[key] = cap.limit
 
 
-def _if_another_set(earlier: Manifest, manifest: Manifest) -> str | None:
+def _if_another_set(stage: AnyStage, earlier: Manifest, manifest: Manifest) -> str | None:
     """Describe a folder's earlier rows, if they came from another input or were laid out for another trainer."""
-    if earlier.settings.get("format") != manifest.settings.get("format"):
-        return f"for {earlier.settings.get('format')}"
+    if (trainer := stage.laid_out_for(earlier)) != stage.laid_out_for(manifest):
+        return f"for {trainer}"
     was, now = earlier.input, manifest.input
-    if was.fingerprint != now.fingerprint and Path(was.name).resolve() != Path(now.name).resolve():
+    if was.fingerprint != now.fingerprint and not was.is_at(now.name):
         return f"from {was.name}"
     return None
 

@@ -48,7 +48,7 @@ def _holds_another_set(out: Path, input: Path) -> bool:
         earlier = Manifest.read(out)
     except HardsetError:  # it is damaged, or of a later release
         return True
-    return earlier is not None and Path(earlier.input.name).resolve() != input.resolve()
+    return earlier is not None and not earlier.input.is_at(input)
 
 
 def _group_size_of(stage: AnyStage, manifest: "Manifest") -> dict[str, Any]:

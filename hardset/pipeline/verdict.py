@@ -121,12 +121,13 @@ def verdict_on(steps: Sequence[Step]) -> Verdict:
     lineage = latest.manifest.lineage() if latest else manifests
     group_size = _group_size([*lineage, *(each for each in manifests if stage_of(each).trains)])
     actions = list(_actions(steps))
-    in_doubt = doubts(measuring[-1]) if measuring else Counter[str]()
-    disputed = disputed_golds(measuring[-1]) if measuring else 0
-    if disputed and not is_reliable(measuring[0]):
-        disputed = 0
+    in_doubt, disputed = Counter[str](), 0
     if measuring:
-        actions += _on_golds(measuring[-1], in_doubt["suspect_gold"], disputed)
+        first, last = measuring[0], measuring[-1]
+        in_doubt, disputed = doubts(last), disputed_golds(last)
+        if disputed and not is_reliable(first):
+            disputed = 0
+        actions += _on_golds(last, in_doubt["suspect_gold"], disputed)
     costs = [each.cost for each in manifests if each.cost is not None]
     return Verdict(
         model=short_name(policy.model) if policy else None,

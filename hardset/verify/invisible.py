@@ -30,10 +30,10 @@ def visible(text: str) -> str:
     if "<" in text:
         text = _HIDDEN_HTML.sub(" ", text)
     first_backslash = text.find("\\")
-    if first_backslash < 0 or not _COMMAND.search(text, first_backslash):
+    if first_backslash < 0:
         return text
     pieces, start = [], 0
-    while command := _COMMAND.search(text, start):
+    while command := _COMMAND.search(text, start or first_backslash):
         pieces.append(text[start : command.start()])
         start = _end_of_argument(text, command) if command["hides"] else command.end()
     return " ".join([*pieces, text[start:]])

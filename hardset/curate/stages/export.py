@@ -72,6 +72,9 @@ class Export(Stage[ExportSettings, ExportFigures]):
 
         return {"Card": folder / CARD}
 
+    def laid_out_for(self, manifest: "Manifest") -> str:
+        return str(manifest.settings["format"])
+
     def suggestion(self, folder: Path, manifest: "Manifest") -> Suggestion | None:
         if manifest.settings["format"] == "trl":
             return super().suggestion(folder, manifest)

@@ -62,7 +62,7 @@ class Store(Reader):
     def put_samples(self, request: Keyed, stream: str, samples: Mapping[int, Completion]) -> None:
         self._put_request(request)
         key = request.key
-        self._waiting.setdefault("samples", []).extend(
+        self._rows_for("samples").extend(
             (
                 key,
                 stream,
@@ -95,7 +95,7 @@ class Store(Reader):
                 await asyncio.wrap_future(self._thread.submit(self._db.commit))
             except BaseException:
                 for table, rows in sent.items():  # for `close` to try again
-                    self._waiting.setdefault(table, []).extend(rows)
+                    self._rows_for(table).extend(rows)
                 raise
 
     def check_room(self, needed: int) -> None:
@@ -117,8 +117,12 @@ class Store(Reader):
             self._buyers.leave()
             self._lock.release()
 
+    def _rows_for(self, table: str) -> list[tuple[object, ...]]:
+        """Return the table's rows that wait for a commit."""
+        return self._waiting.setdefault(table, [])
+
     def _put(self, table: str, *row: object) -> None:
-        self._waiting.setdefault(table, []).append(row)
+        self._rows_for(table).append(row)
 
     def _put_request(self, request: Keyed) -> None:
         key = next((key for known, key in self._known if known is request.conditions), None)

@@ -46,7 +46,8 @@ def restates(gold: str, given: str, question: str) -> bool:
         return True
     if not _is_simplest(wanted) or _is_simplest(value):
         return False
-    return any(text in value or _symbols_of(text) == _symbols_of(value) for text in posed)
+    symbols = _symbols_of(value)
+    return any(text in value or _symbols_of(text) == symbols for text in posed)
 
 
 def is_asked(expression: str, question: str) -> bool:
